@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import joblib
 import pandas as pd
 import pytest
 
@@ -49,3 +50,16 @@ def test_format_2_can_still_be_pooled_certified_and_reported(cli):
     assert "unlimited" in cli("certify band").out
     assert cli("report student --evaluation evaluation.json --out page.html").status == 0
     assert "AUC" in Path("page.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["classifier.pickle", "tree.joblib", "votes.pickle", "targets.pickle", "scorecard.pickle", "regressor.pickle"],
+)
+def test_pickled_estimators_of_format_2_predict_as_they_did(name):
+    path = Path(__file__).parents[1] / "formats/2/estimators" / name
+    estimator, rows = joblib.load(path), pd.read_csv(path.with_name("rows.csv"))
+    rows = {"votes": rows[["income", "debt"]].to_numpy(), "regressor": rows.drop(columns="debt")}.get(path.stem, rows)
+    expected = pd.read_csv(path.with_suffix(".csv")).filter(like="prediction")
+    found = pd.DataFrame(estimator.predict(rows).reshape(len(rows), -1), columns=expected.columns)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
