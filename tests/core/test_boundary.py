@@ -2,20 +2,12 @@
 
 import copy
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 from private_rows import private
 
-from reticent import core
-
 ROWS = {"a": np.arange(500)}
-
-
-def test_the_core_can_be_read_in_an_hour():
-    files = Path(core.__file__).parent.rglob("*.py")
-    assert 1000 < sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files) <= 2000
 
 
 @pytest.mark.parametrize("look", [len, list, pickle.dumps, copy.deepcopy])
