@@ -1,5 +1,6 @@
 import gc
 import json
+import math
 import os
 from dataclasses import dataclass
 
@@ -50,6 +51,18 @@ def ledger(tmp_path, monkeypatch):
     monkeypatch.setenv("RETICENT_LEDGER", str(tmp_path / "ledger.db"))
     monkeypatch.chdir(tmp_path)
     return Ledger()
+
+
+@pytest.fixture
+def private_logs(monkeypatch):
+    """Messages quote cells and exact counts, as with --log-private."""
+    monkeypatch.setenv("RETICENT_LOG_PRIVATE", "1")
+
+
+@pytest.fixture
+def any_lone_key(monkeypatch):
+    """Only δ bounds the chance of showing a key that one unit holds, so that the chance is large enough to measure."""
+    monkeypatch.setattr("reticent.accounting.budget._CHANCE_OF_ANY_LONE_KEY", math.inf)
 
 
 @pytest.fixture(scope="session")

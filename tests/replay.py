@@ -35,11 +35,11 @@ class Transcript:
     answers: str = ""
 
 
-def run(monkeypatch, data, dictated=None, ask=None, **options):
+def run(monkeypatch, data, dictated=None, ask=None, dataset="replay", **options):
     """Train, or teach and `ask`."""
     with recording(monkeypatch, dictated) as transcript:
         make = reticent.train if ask is None else reticent.teach
-        transcript.model = make(data, dataset="replay", jobs=1, **options)
+        transcript.model = make(data, dataset=dataset, jobs=1, **options)
         if ask is not None:
             transcript.answers = transcript.model.answer(ask).to_frame(scores=True).to_csv()
     return transcript

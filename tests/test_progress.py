@@ -21,4 +21,4 @@ def test_repeated_work_counts_as_one_task_with_the_time_left(monkeypatch, capsys
         advance("Reading", 1200, 0)
     lines = capsys.readouterr().err.splitlines()
     assert lines[:2] == ["Fitting: 10%", "Fitting: 20%, about 4 min left"]
-    assert lines[-3:] == ["Fitting: 90%, about 30 s left", "Fitting: 100%", "Reading: 1,200 so far"]
+    assert lines[-3:] == ["Fitting: 90%, about 30 s left", "Fitting: 100%", "Reading: under way"]

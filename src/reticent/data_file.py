@@ -89,6 +89,7 @@ def unpacked_name(location: str | os.PathLike[str]) -> Path:
     return Path(path.stem) if path.suffix.lower() in COMPRESSED else path
 
 
-def file_stem(location: str | os.PathLike[str]) -> str:
+def source_name(location: str | os.PathLike[str]) -> str:
     """The name without its extensions, so that patients.csv and patients.csv.gz are one data set."""
-    return unpacked_name(location).stem
+    path = Path(location)
+    return unpacked_name(path.resolve() if path.name in ("", "..") else path).stem

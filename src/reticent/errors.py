@@ -28,14 +28,14 @@ def require_count(option: str, value: int | None, most: int) -> None:
         raise InputError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}. Or leave it out.")
 
 
-def suggestion(name: str, choices: Iterable[str]) -> str:
+def suggestion(name: str, choices: Iterable[str], *, may_list: bool = True) -> str:
     """A sentence that offers the nearest of `choices`, or lists them if none is near."""
     known = list(choices)
     by_folded = {choice.casefold(): choice for choice in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Choose from: {listing(known)}." if known else ""
+    return f"Choose from: {listing(known)}." if known and may_list else ""
 
 
 def listing(names: Iterable[str], limit: int = 12) -> str:

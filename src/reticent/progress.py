@@ -1,6 +1,8 @@
-"""The channel to the operator's terminal. What goes here may depend on private rows and is never stored."""
+"""The channel to the operator's terminal. Logs travel, so they hold no private cell or exact count unless asked."""
 
 import logging
+import math
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -10,6 +12,7 @@ from typing import TypeVar
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _is_muted = ContextVar("is_muted", default=False)
 _is_withheld = ContextVar("is_withheld", default=False)
+_logs_private = ContextVar("logs_private", default=False)
 _step = ContextVar("step", default=(0, 1))  # which of how many equal steps the work in hand belongs to
 
 Item = TypeVar("Item")
@@ -31,6 +34,20 @@ log = logging.getLogger("reticent")
 log.addFilter(lambda record: not _is_muted.get())
 log.addFilter(lambda record: not _is_withheld.get() or hasattr(record, "never_withheld"))
 log.addFilter(_as_plain_text)
+
+
+def logs_private() -> bool:
+    return _logs_private.get() or os.environ.get("RETICENT_LOG_PRIVATE") == "1"
+
+
+def logging_private(is_wanted: bool) -> AbstractContextManager[None]:
+    """Lets messages quote private cells and exact counts."""
+    return _while_set(_logs_private) if is_wanted else nullcontext()
+
+
+def if_asked(private: object, otherwise: str = "") -> str:
+    """The part of a message that quotes a private cell or an exact count, or what stands in its place."""
+    return str(private) if logs_private() else otherwise
 
 
 def muted(is_wanted: bool = True) -> AbstractContextManager[None]:
@@ -73,5 +90,6 @@ def tracked(task: str, items: Collection[Item]) -> Iterator[Item]:
 def advance(task: str, done: int, total: int) -> None:
     """Report a step of long work; the command line draws these as a bar. A `total` of 0 is not known yet."""
     place, count = _step.get()
-    done, total = place * total + done, count * total
-    log.debug("%s: %d of %d", task, done, total, extra={"progress": (task, done, total)})
+    # The steps may be private rows, so only a rounded share of them is reported.
+    share = math.floor(100 * (place * total + done) / (count * total)) / 100 if total else None
+    log.debug("%s: %s", task, "under way" if share is None else f"{share:.0%}", extra={"progress": (task, share)})

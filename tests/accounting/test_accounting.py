@@ -56,6 +56,7 @@ def test_the_key_threshold_is_the_least_safe_one(sigma, delta, keys):
     assert chance(threshold) <= delta < chance(threshold - 1)
 
 
+@pytest.mark.usefixtures("any_lone_key")
 def test_a_lone_key_appears_no_more_often_than_its_delta():
     # One-sided, with a false-alarm rate of 1e-4.
     data = private({"key": np.arange(20_000)}, epsilon=0.1, delta=0.5, shows_keys=True)

@@ -46,6 +46,7 @@ def test_test_rows_are_read_once_and_so_may_come_from_a_pipe():
     assert json.loads(subprocess.check_output(command, input=Path("test.csv").read_bytes()))["rows"] == 400
 
 
+@pytest.mark.usefixtures("private_logs")
 def test_columns_match_by_name_and_odd_cells_get_an_answer(cli):
     cli(TRAIN)
     pd.read_csv("test.csv")[["home", "repaid", "debt", "income"]].to_csv("shuffled.csv", index=False)

@@ -38,12 +38,12 @@ def test_a_label_is_text_in_every_format_that_is_written(cli, labelled):
     assert list(pd.read_json("answers.jsonl", lines=True, dtype=False)["prediction"]) == expected
 
 
-def test_csv_keeps_a_formula_with_a_warning_and_escapes_it_on_request(cli, labelled):
+def test_csv_escapes_a_formula_unless_asked_not_to(cli, labelled):
     labelled(FORMULA, "-1")
-    kept, escaped = cli("predict model new.csv"), cli("predict model new.csv --escape-formulas")
+    kept, escaped = cli("predict model new.csv --no-escape-formulas"), cli("predict model new.csv")
     assert set(pd.read_csv(io.StringIO(kept.out))["prediction"]) == {FORMULA, "-1"}
     assert set(pd.read_csv(io.StringIO(escaped.out))["prediction"]) == {f"'{FORMULA}", "-1"}
-    assert ("--escape-formulas" in kept.err, escaped.err) == (True, "")
+    assert cli("predict model new.csv --escape-formulas").out == escaped.out
 
 
 def test_labels_survive_an_ascii_locale(labelled):

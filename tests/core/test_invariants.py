@@ -12,23 +12,37 @@ import pytest
 import replay
 import scipy.sparse
 from sample_tables import loans, with_people
+from scipy import stats
 
 import reticent
+from reticent.core import dataset
+from reticent.targets import TARGETS
+from reticent.trainers.rules import RULES
+from reticent.trainers.training import TRAINERS
 
 pytestmark = pytest.mark.usefixtures("few_made_up_rows")
 
 PUBLIC = loans(400, seed=1).drop(columns="repaid")
 SCHEMA = {"columns": {"debt": {"range": [0, 1]}, "home": {"values": ["owns", "rents"]}}}
+TASKS = {
+    "classification": {},
+    "regression": {"target": "income", "task": "regression"},
+    "survival": {"target": "income", "event": "repaid", "task": "survival"},
+}
+# A new kind of target, or way of learning, is tested by being registered.
 ROUTES = {
+    **{f"{task} by {method}": {**TASKS[task], "method": method} for task in TARGETS for method in TRAINERS},
+    **{f"{task} with weights": {**TASKS[task], "weight": "weight"} for task in TARGETS},
+    **{f"a scorecard for {task}": {**TASKS[task], "increasing": "debt"} for task in TARGETS},
+    "regression with an estimate": {**TASKS["regression"], "estimate": True},
+    "continued": {"start_from": "earlier"},
     "shares": {"method": "votes", "labels": "shares", "public": PUBLIC},
     "hard labels, declared classes": {"method": "votes", "labels": "hard", "public": PUBLIC, "classes": ["no", "yes"]},
     "centres, three classes": {"method": "votes", "labels": "centres", "public": PUBLIC, "classes": ["no", "yes", "x"]},
     "scores": {"labels": "scores", "teachers": 12, "public": PUBLIC},
-    "votes without public rows": {"method": "votes", "teachers": 60},
     "votes with a schema": {"method": "votes", "schema": SCHEMA, "teachers": 60},
     "the user's own model": {"method": "votes", "public": PUBLIC, "model": "neighbours"},
     "descent": {"public": PUBLIC},
-    "descent without public rows": {},
     "descent with a few public rows": {"public": PUBLIC[:30]},
     "descent, three classes, an estimate": {"schema": SCHEMA, "classes": ["no", "yes", "x"], "estimate": True},
     "descent, a rare class, an estimate": {"public": PUBLIC, "classes": ["x", "yes"], "estimate": True},
@@ -45,6 +59,12 @@ def private_rows(count=2400, seed=0):
     return with_people(loans(count, seed), seed, rows_each=2)
 
 
+def for_route(frame, options):
+    """With weights if the route needs them. A planted unit's are huge."""
+    weights = np.where(frame.person == "Quixote", PLANTED_NUMBER, 1 + np.arange(len(frame)) % 3)
+    return frame.assign(weight=weights) if "weight" in options else frame
+
+
 def with_planted_unit(frame, rows, label):
     unit = {"income": PLANTED_NUMBER, "debt": -PLANTED_NUMBER, "home": "Zanzibar", "repaid": label, "person": "Quixote"}
     return pd.concat([frame, pd.DataFrame([unit] * rows)], ignore_index=True)
@@ -57,7 +77,12 @@ class Baseline:
         self.options, self.folder = COMMON | route, scratch / "model"
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("RETICENT_LEDGER", str(scratch / "ledger.db"))
-            self.run = replay.run(patch, private_rows(), out=self.folder, **self.options)
+            if "start_from" in route:
+                earlier = loans(1000, 3).query("home != 'owns'")
+                self.options["start_from"] = replay.run(
+                    patch, earlier, dataset="earlier", target="repaid", epsilon=3
+                ).model
+            self.run = replay.run(patch, for_route(private_rows(), route), out=self.folder, **self.options)
 
 
 @pytest.fixture(scope="module", params=ROUTES)
@@ -77,7 +102,7 @@ def unpacked(name, content):
 def test_nothing_planted_in_one_unit_appears_in_the_folder(baseline, tmp_path):
     # The unit has so many rows that only the cap on each unit keeps its keys under the thresholds.
     data = with_planted_unit(with_planted_unit(private_rows(), 500, "Xylophone"), 500, "yes")
-    reticent.train(data, dataset="d", out="model", **baseline.options)
+    reticent.train(for_route(data, baseline.options), dataset="d", out="model", **baseline.options)
     parts = [part for path in (tmp_path / "model").iterdir() for part in unpacked(path.name, path.read_bytes())]
     assert len(parts) > 5
     for name, content in parts:
@@ -89,7 +114,7 @@ def test_nothing_planted_in_one_unit_appears_in_the_folder(baseline, tmp_path):
 
 def test_the_folder_depends_on_private_rows_only_through_paid_values(baseline, monkeypatch, tmp_path):
     other = private_rows(900, seed=7).assign(income="unknown", home="boat", repaid=["no", "maybe", "yes"] * 300)
-    replay.run(monkeypatch, other, dictated=baseline.run, out="second", **baseline.options)
+    replay.run(monkeypatch, for_route(other, baseline.options), dictated=baseline.run, out="second", **baseline.options)
 
     def contents(folder):
         model = reticent.load(folder)
@@ -99,7 +124,7 @@ def test_the_folder_depends_on_private_rows_only_through_paid_values(baseline, m
         described = replay.without_ids((folder / "model.json").read_text(), model)
         summary = {key: value for key, value in manifest.items() if key not in ("files", "checksum")}
         summary = replay.without_ids(json.dumps(summary), model)
-        return stored, described, summary, model.answer(PUBLIC).to_frame(scores=True).to_csv()
+        return stored, described, summary, model.answer(loans(400, 1)).to_frame(scores=True).to_csv()
 
     assert contents(baseline.folder) == contents(tmp_path / "second")
 
@@ -107,7 +132,7 @@ def test_the_folder_depends_on_private_rows_only_through_paid_values(baseline, m
 @pytest.mark.parametrize(("rows", "label"), [(1, "yes"), (60, "yes"), (60, "Xylophone")])
 def test_no_unit_moves_a_release_by_more_than_its_sensitivity(baseline, rows, label, monkeypatch):
     without, larger = baseline.run, with_planted_unit(private_rows(), rows, label)
-    added = replay.run(monkeypatch, larger, dictated=without, **baseline.options)
+    added = replay.run(monkeypatch, for_route(larger, baseline.options), dictated=without, **baseline.options)
     assert added.slices == without.slices
     moves = [replay.distance(*pair) for pair in zip(without.secrets, added.secrets, strict=True)]
     assert max(moves) > 0
@@ -116,8 +141,9 @@ def test_no_unit_moves_a_release_by_more_than_its_sensitivity(baseline, rows, la
 
 
 def test_the_slices_add_up_to_the_guarantee_and_no_more(baseline):
-    slices = json.loads((baseline.folder / "manifest.json").read_text())["slices"]
-    assert {paid.purpose for paid in baseline.run.slices} == {paid["purpose"] for paid in slices}
+    manifest = json.loads((baseline.folder / "manifest.json").read_text())
+    slices, apart = manifest["slices"], [paid for group in manifest["slices_apart"] for paid in group]
+    assert {paid.purpose for paid in baseline.run.slices} == {paid["purpose"] for paid in slices + apart}
     mu = math.sqrt(sum(paid["releases"] * (paid["sensitivity"] / paid["sigma"]) ** 2 for paid in slices))
     curve = dp_accounting.pld.privacy_loss_mechanism.GaussianPrivacyLoss(standard_deviation=1 / mu)
     delta = curve.get_delta_for_epsilon(baseline.options["epsilon"]) + sum(paid["delta"] for paid in slices)
@@ -171,8 +197,11 @@ def test_a_rows_place_in_the_table_changes_no_release_by_a_single_bit(classes, m
 
 FEW = PUBLIC[:25]
 RULE_ROUTES = {
-    "train, stable": {"rule": "stable", "public": PUBLIC},
-    "train, sparse vector": {"rule": "sparse-vector", "public": PUBLIC, "epsilon": 200},
+    **{
+        f"train, {rule}": {"rule": rule, "public": PUBLIC, "epsilon": 200 if "sparse" in rule else 4}
+        for rule in RULES
+        if rule != "gaussian"  # which is among the ROUTES
+    },
     "teach, stable": {"ask": FEW},
     "teach, gaussian": {"ask": FEW, "rule": "gaussian", "queries": 50, "teacher": "neighbours"},
     "teach, a threshold": {"ask": FEW, "threshold": 0.2},
@@ -208,3 +237,17 @@ def test_under_each_rule_a_unit_moves_at_most_one_vote(rule_baseline, monkeypatc
         assert (other.sum(axis=-1) == added.model.receipt.teachers).all()
     for one, other, paid in zip(without.secrets, added.secrets, added.slices, strict=True):
         assert replay.distance(one, other) <= paid.sensitivity * (1 + 1e-12), paid.purpose
+
+
+@pytest.mark.parametrize(("rows", "delta"), [(500, 1e-3), (3000, 1e-6), (60_000, 1e-5)])
+def test_at_most_one_run_in_100_000_shows_any_value_that_one_person_holds(rows, delta, monkeypatch):
+    """Every row has a name of its own. The chance is worked out from the noise and the threshold that were used."""
+    thresholds, real = [], dataset.key_threshold
+    monkeypatch.setattr(
+        dataset, "key_threshold", lambda *given: thresholds.append((real(*given), *given)) or real(*given)
+    )
+    named = loans(rows, 0).assign(name=[f"n{at}x" for at in range(rows)])
+    model = reticent.train(named, target="repaid", epsilon=3, delta=delta, dataset="d", insecure_seed=0)
+    chances = [keys * stats.norm.sf(threshold - 1.5, scale=sigma) for threshold, sigma, _, keys, _ in thresholds]
+    assert len(chances) >= 2
+    assert rows * sum(chances) <= rows * sum(paid.delta for paid in model.receipt.slices) <= 1e-5

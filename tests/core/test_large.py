@@ -32,7 +32,7 @@ from reticent.workers.scratch import Scratch
 BUCKETS = 10
 ROUTES = {
     "descent": {},
-    "descent with an estimate, rows as units": {"public": PUBLIC, "estimate": True, "unit": None},
+    "descent with an estimate, rows as units": {"public": PUBLIC, "estimate": True, "unit": ""},
     "votes": {"method": "votes", "public": PUBLIC, "teachers": 8},
     "votes of trees": {"teacher": "tree", "public": PUBLIC[:60], "teachers": 8},
 }

@@ -68,6 +68,7 @@ def everything_shown(route, left_out, folder, cli, monkeypatch, caplog, dictated
 
 
 @pytest.mark.parametrize(("route", "place"), ROUTES, indirect=["place"])
+@pytest.mark.usefixtures("private_logs")
 def test_leaving_out_a_few_or_everyone_shows_only_through_paid_values(route, place, cli, monkeypatch, caplog, tmp_path):
     first, transcript = everything_shown(route, PEOPLE[:40], tmp_path / "few", cli, monkeypatch, caplog)
     second, empty = everything_shown(route, PEOPLE, tmp_path / "all", cli, monkeypatch, caplog, transcript)

@@ -136,7 +136,7 @@ def test_a_large_file_is_measured_on_a_part(monkeypatch):
 
 
 def test_a_value_that_one_person_has_is_never_named_however_many_rows_hold_it():
-    rows = pd.concat([with_people(ROWS[:900], 0), ROWS[:900].assign(person="Bob", branch="Bob's own")])
+    rows = pd.concat([with_people(ROWS[:2400], 0, 1), ROWS[:900].assign(person="Bob", branch="Bob's own")])
     found = reticent.evaluate(
         "good",
         data=rows,
@@ -145,11 +145,11 @@ def test_a_value_that_one_person_has_is_never_named_however_many_rows_hold_it():
         insecure_seed=0,
         by="branch",
         epsilon=100,
-        delta=0.01,
+        delta=0.001,
         dataset="d",
     )
     assert [part.name for part in found.models[0].groups] == ["<b>", "north", "south", None]
-    assert "Bob" not in json.dumps(found.to_json()) and "delta 0.01 is too weak" in found.notes[-1]
+    assert "Bob" not in json.dumps(found.to_json()) and "delta 0.001 is too weak" in found.notes[-1]
 
 
 def test_one_person_moves_no_release_by_more_than_its_sensitivity(monkeypatch):

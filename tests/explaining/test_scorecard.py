@@ -51,7 +51,11 @@ def by_hand(points, rows):
     """From the plain table alone, as a clerk would."""
     total = points.points[points.value == "(base)"].item()
     for name, part in points[points.column != ""].groupby("column"):
-        named, knots = dict(zip(part.value, part.points, strict=True)), pd.to_numeric(part.value, errors="coerce")
+        assert not part.value.str.startswith("=").any()
+        named, knots = (
+            dict(zip(part.value.str.removeprefix("'"), part.points, strict=True)),
+            pd.to_numeric(part.value, errors="coerce"),
+        )
         if knots.notna().any():
             curve = np.interp(rows[name], knots.dropna(), part.points[knots.notna()])
             total = total + np.where(rows[name].isna(), named["(missing)"], curve)

@@ -134,7 +134,7 @@ def test_runs_of_an_earlier_version_come_off_the_cap_in_full(any_ledger):
     charge(any_ledger)
     assert (any_ledger.account("a").epsilon_spent, format_of(any_ledger)) == (2, 1)
     account = any_ledger.set_cap("a", 3, 1e-5)
-    assert (account.runs_left(), account.cap_changed, format_of(any_ledger)) == (3, True, 2)
+    assert (account.runs_left(), account.cap_changed, format_of(any_ledger)) == (3, True, 3)
     assert 1.87 < account.epsilon_spent < 1.89
     any_ledger.set_cap("a", 3, 1e-6)
     with pytest.raises(BudgetError, match="earlier version charged come off the cap in full"):
@@ -234,7 +234,7 @@ def test_moves_and_backups_keep_each_persons_spend_and_do_not_count_the_people(l
     assert move_ledger(ledger, pgbouncer_ledger)["units"] == units.SHARDS
     assert charge(pgbouncer_ledger, range(5)) == {3, 4}
     pgbouncer_ledger.backup("copy.db")
-    assert (charge(Ledger("copy.db"), range(6)), format_of(Ledger("copy.db"))) == ({5}, 2)
+    assert (charge(Ledger("copy.db"), range(6)), format_of(Ledger("copy.db"))) == ({5}, 3)
 
 
 def test_a_ledger_of_the_first_format_takes_a_cap_and_keeps_every_row():

@@ -126,11 +126,12 @@ def test_an_empty_file_that_never_was_a_ledger_becomes_one_even_if_the_first_com
     assert cli("budget --dataset a --cap 1 --json").json["epsilon_cap"] == 1
 
 
-def test_deleting_the_file_starts_a_new_ledger_with_one_warning(ledger, cli):
+def test_deleting_the_file_and_its_marker_starts_a_new_ledger(ledger, cli):
     filled(ledger)
     os.remove(ledger.location)
-    first, second = cli("budget --json"), cli("budget --json")
-    assert (first.json["datasets"], "counts nothing that was spent" in first.err, second.err) == ([], True, "")
+    assert cli("budget --json").status == 2
+    os.remove(f"{ledger.location}-created")
+    assert cli("budget --json").json["datasets"] == []
     with pytest.raises(InputError, match="does not know this model"), hold_counter(ledger, "m"):
         pass
 

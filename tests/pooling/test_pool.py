@@ -186,7 +186,7 @@ def test_a_source_that_makes_no_sense_is_refused(sites):
 
 def test_a_sketch_keeps_frequencies_and_correlations_but_no_row(sites):
     rows = loans(2000, 5).assign(debt=lambda rows: (rows.debt + rows.income.rank(pct=True)) / 2)
-    encoder = fit(rows, 5, 3, public=rows.drop(columns="repaid")[:1000]).encoder
+    encoder = fit(rows[1000:], 5, 3, public=rows.drop(columns="repaid")[:1000]).encoder
     drawn = Sketch.fit(encoder, from_memory(rows, ""), np.zeros(2000, int)).draw(
         encoder, 2000, np.random.default_rng(0)
     )

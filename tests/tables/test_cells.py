@@ -119,6 +119,7 @@ def test_other_cells_or_a_flag_settle_a_doubtful_one(tmp_path, cells, options, f
         (["13/02/2024", "01/02/2024", "02/13/2024"], "--dates"),
     ],
 )
+@pytest.mark.usefixtures("private_logs")
 def test_an_unsettled_cell_is_refused_with_its_line_and_flag(tmp_path, cells, flag):
     with pytest.raises(InputError, match=f"Line 3 of a.csv has '{cells[1]}' in 'a'.*{flag}"):
         column(tmp_path, cells)
@@ -161,6 +162,7 @@ def test_a_model_that_was_told_of_decimal_commas_does_not_forget(cli, tmp_path):
     assert cli("predict model new.jsonl").status == 0
 
 
+@pytest.mark.usefixtures("private_logs")
 def test_a_short_year_that_lands_in_the_future_gets_a_warning(cli, tmp_path):
     (tmp_path / "a.csv").write_text("born,y\n15-JUN-49,a\n")
     assert "read as the year 2049" in cli("train a.csv --target y --epsilon 1 --out model").err

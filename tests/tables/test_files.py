@@ -199,6 +199,7 @@ def test_a_small_file_may_not_unpack_without_end(monkeypatch, name):
         read(name, gzip.compress(content) if name.endswith(".gz") else zipped({"a": content}))
 
 
+@pytest.mark.usefixtures("private_logs")
 def test_an_oversized_cell_is_missing_if_it_is_private_and_refused_if_not(caplog):
     content = CSV.replace("NA", "x" * 1_000_001)
     assert read("a.csv", content).text("ward").to_pylist() == ["Süd", "", "007"]
@@ -220,6 +221,7 @@ def test_an_oversized_cell_is_missing_if_it_is_private_and_refused_if_not(caplog
         ("windows.csv", "--encoding"),
     ],
 )
+@pytest.mark.usefixtures("private_logs")
 def test_nothing_is_dropped_or_guessed_in_silence(caplog, name, said):
     caplog.set_level("INFO", "reticent")
     read(name, SAME[name])
@@ -321,6 +323,7 @@ def test_arrays_get_the_names_that_they_have_in_python():
 @pytest.mark.parametrize(
     ("pattern", "cell"), [("yy/MM/dd", "24/02/01"), ("\"dd MMM yyyy'T'hh:mm a\"", "'01 Feb 2024T12:00 AM'")]
 )
+@pytest.mark.usefixtures("private_logs")
 def test_arff_obeys_its_date_format_and_takes_instance_weights(caplog, pattern, cell):
     content = f"@relation r\n@attribute seen date {pattern}\n@attribute cured {{no,yes}}\n@data\n"
     table = read("a.arff", content + f"{cell},yes,{{0.5}}\n{{0 {cell}}}, {{2}}\n?,no\n")

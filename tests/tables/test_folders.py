@@ -51,6 +51,7 @@ def test_files_with_other_columns_are_refused(other, cause):
         read_table(folder(ROWS, other))
 
 
+@pytest.mark.usefixtures("private_logs")
 def test_no_file_settles_the_dates_of_another():
     with pytest.raises(InputError, match=r"1\.parquet has '01/02/2024'"):
         read_table(folder(pd.DataFrame({"day": ["25/02/2024"] * 3}), pd.DataFrame({"day": ["01/02/2024"]})))

@@ -148,6 +148,7 @@ def test_a_repeated_name_trains_unless_it_is_asked_for(cli):
     assert "More than one column" in cli("train a.csv --target y --unit Done? --epsilon 4 --out other").err
 
 
+@pytest.mark.usefixtures("private_logs")
 def test_python_and_scoring_hear_of_cells_that_fit_nothing_in_a_few_lines(caplog):
     rows, test = tables("below a limit")
     rows, test = (part.assign(**{f"c{n}": part["sex"] for n in range(12)}) for part in (rows, test))

@@ -59,6 +59,7 @@ def test_the_slices_of_a_run_that_buys_names_fit_the_guarantee():
     assert 0.85e-5 < curve.get_delta_for_epsilon(4) + sum(paid.delta for paid in slices) <= 1e-5
 
 
+@pytest.mark.usefixtures("any_lone_key")
 def test_a_lone_key_is_shown_no_more_often_than_its_delta_allows(monkeypatch):
     """With one column allowed the bound is tight: 0.0125 of 4,000 runs. Seeded; a false alarm has a chance of 1e-4."""
     monkeypatch.setattr("reticent.core.dataset.MOST_COLUMNS", 1)

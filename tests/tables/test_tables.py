@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from reticent import InputError
-from reticent.data_file import file_stem
+from reticent.data_file import source_name
 from reticent.tables import (
     CategoryColumn,
     IgnoredColumn,
@@ -90,7 +90,7 @@ def test_a_bad_file_names_its_fault(tmp_path, name, content, cause):
 
 
 def test_a_data_set_keeps_its_name_when_compressed():
-    assert file_stem("in/v1.2.csv") == file_stem("v1.2.csv.gz") == "v1.2"
+    assert source_name("in/v1.2.csv") == source_name("v1.2.csv.gz") == "v1.2"
 
 
 def test_types_are_read_off_public_rows():

@@ -82,7 +82,7 @@ def test_too_few_rows_get_a_warning_that_names_what_would_help(caplog):
 
 
 def test_a_delta_above_one_over_the_count_gets_a_warning():
-    assert "Try --delta 1e-05" in train(loans(3000, 0), delta=0.01).receipt.notes[0]
+    assert "Try --delta 1e-05" in train(loans(3000, 0), delta=0.001).receipt.notes[0]
 
 
 def test_many_classes_and_units():

@@ -22,6 +22,9 @@ from reticent.accounting.guarantee import Guarantee
 from reticent.noise.entropy import Entropy
 
 KEY_SHARE_OF_DELTA = 0.1
+# δ bounds the chance that one given person's key is shown, and a large table has many people. So the chance that a
+# run shows anybody's is bounded too. With the chance that a noisy count is far too low, it is under 1 in 100,000.
+_CHANCE_OF_ANY_LONE_KEY = 9e-6
 
 
 @dataclass(frozen=True)
@@ -125,8 +128,11 @@ class PrivacyBudget:
         self.events.append(GaussianEvent(purpose, float(sensitivity), sigma, releases, float(delta)))
         return self.events[-1]
 
-    def _pay_for_keys(self, purpose: str, share: float, key_share: float, sensitivity: float) -> GaussianEvent:
+    def _pay_for_keys(
+        self, purpose: str, share: float, key_share: float, sensitivity: float, most_units: float
+    ) -> GaussianEvent:
         if not self._key_delta or not 0 < key_share <= self._key_share_left:
             raise RuntimeError(f"No δ is left for the keys of {purpose}.")
         self._key_share_left -= Fraction(key_share)
-        return self._pay(purpose, share, sensitivity, 1, self._key_delta * key_share)
+        shrink = min(1, _CHANCE_OF_ANY_LONE_KEY / (most_units * self.cost.key_delta))
+        return self._pay(purpose, share, sensitivity, 1, self._key_delta * key_share * shrink)

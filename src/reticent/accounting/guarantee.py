@@ -9,6 +9,7 @@ DEFAULT_DELTA = 1e-6
 # Calibration is tested against high-precision arithmetic over these ranges.
 EPSILON_RANGE = (1e-6, 1e9)
 SMALLEST_DELTA = 1e-100
+LARGEST_DELTA = 1e-3  # of a new run, and of a capped account; stored runs may have had more
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,11 @@ class Guarantee:
             raise InputError(f"delta must be at least {SMALLEST_DELTA:g}, not {self.delta:g}. The default is 1e-6.")
         object.__setattr__(self, "epsilon", float(self.epsilon))
         object.__setattr__(self, "delta", float(self.delta))
+
+
+def require_small_delta(delta: float, subject: str = "delta") -> None:
+    if delta > LARGEST_DELTA:
+        raise InputError(
+            f"{subject} is the chance that the guarantee fails outright, so it can be at most {LARGEST_DELTA:g}, and "
+            f"not {delta:g}. Try 1e-6 for a run, and 1e-5 for a cap."
+        )

@@ -1,17 +1,18 @@
 """What paid runs share: open the rows, check all that is free to check, and only then charge the ledger."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from reticent.accounting.guarantee import Guarantee
+from reticent.accounting.guarantee import Guarantee, require_small_delta
 from reticent.api import preflight
+from reticent.api.accounts import Billing
 from reticent.atomic import require_writable
 from reticent.core import PrivateDataset, PrivateFile
-from reticent.data_file import file_stem
 from reticent.discovery.lineage import Payer
+from reticent.discovery.receipt import Receipt
 from reticent.discovery.reference import Reference
 from reticent.discovery.run import Run
 from reticent.errors import InputError
@@ -22,7 +23,7 @@ from reticent.noise.entropy import entropy_for
 from reticent.options.evaluating import EvaluateOptions
 from reticent.options.learning import LearnsPrivately
 from reticent.progress import withheld
-from reticent.tables import Task, TaskRequest
+from reticent.tables import TaskRequest
 from reticent.trainers.rules import RuleRequest, open_budget
 from reticent.user_code.importing import resolve_extractor
 
@@ -32,14 +33,22 @@ ONLY_GAUSSIAN = RuleRequest("gaussian")
 class PendingCharge:
     """Private rows that have been opened, and the account that will pay. Making one spends nothing."""
 
-    def __init__(self, options: LearnsPrivately | EvaluateOptions, purpose: str, request: TaskRequest) -> None:
+    def __init__(
+        self,
+        options: LearnsPrivately | EvaluateOptions,
+        purpose: str,
+        request: TaskRequest,
+        models: Sequence[Receipt] = (),
+    ) -> None:
+        """`models` are those that the run continues or measures."""
         self._seed, self._purpose = options.insecure_seed, purpose
         self.guarantee, self.entropy = Guarantee(options.epsilon, options.delta), entropy_for(options.insecure_seed)
+        require_small_delta(self.guarantee.delta)
         if options.out is not None:
             require_writable(Path(options.out))
-        self.file = PrivateFile(options.data, request)
-        self.task, self.ledger = self.file.task, Ledger(options.ledger)
-        self.dataset = dataset_name(options.dataset, self.task)
+        billing = Billing.of(Ledger(options.ledger), options.dataset, options.data, models, request.unit)
+        self.file = PrivateFile(options.data, billing.request(request))
+        self.task, self.ledger, self.dataset = self.file.task, billing.ledger, billing.account()
         self._bound = self.guarantee if self.entropy.private else None
 
     def require_room(self, request: RuleRequest) -> None:
@@ -74,11 +83,13 @@ class PendingCharge:
 class PendingRun(PendingCharge):
     """Of `train` or `teach`."""
 
-    def __init__(self, options: LearnsPrivately, purpose: str, test: Any = None, **roles: Any) -> None:
+    def __init__(
+        self, options: LearnsPrivately, purpose: str, test: Any = None, models: Sequence[Receipt] = (), **roles: Any
+    ) -> None:
         """`roles` are more fields of the TaskRequest."""
         request = TaskRequest(options.target, options.unit, options.classes, options.schema, options.public, test)
         roles |= {"kind": options.task, "event": options.event, "event_value": options.event_value}
-        super().__init__(options, purpose, request._replace(**roles))
+        super().__init__(options, purpose, request._replace(**roles), models)
         self._options, dimensions = options, max(20, 2 * len(self.task.classes or ()))
         self.representation = Representation(resolve_extractor(options.extractor), options.graph, dimensions)
 
@@ -97,9 +108,3 @@ class PendingRun(PendingCharge):
             run = Run(data, self.task, self.dataset, **settings)
             run.payer = Payer.of(self.ledger.standing(self.dataset), str(run.budget.release))
             yield run
-
-
-def dataset_name(dataset: str | None, task: Task) -> str:
-    if dataset is None and task.path is None:
-        raise InputError("Name the data set whose budget this spends, such as dataset='patients'.")
-    return file_stem(str(task.path)) if dataset is None else dataset

@@ -8,7 +8,9 @@ from sklearn.base import ClassifierMixin
 from reticent.api.estimator_base import PrivateEstimator, parameters
 from reticent.options.option import with_parameters
 from reticent.tables import read_schema
+from reticent.tables.id_names import person_column
 from reticent.tables.reading.label_forms import LabelForms
+from reticent.tables.units import unit_ids
 
 _Parameters: Any = parameters()
 
@@ -31,7 +33,8 @@ class PrivateClassifier(_Parameters, ClassifierMixin, PrivateEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has one label a row, or one column for each of several targets. Weights are cut at a paid limit."""
         table, labels = self._read(X, y)
-        units = table.text(self.unit).to_pylist() if self.unit in table.columns else range(len(table))
+        unit = person_column(table.names) if self.unit is None else self.unit
+        units = unit_ids(table, unit).indices.to_pylist() if unit in table.columns else range(len(table))
         forms = [LabelForms.of(column, units) for column in labels.T]
         self._train(X, y, table, labels, sample_weight, "classification")
         classes = [self._as_given(t.classes, form) for t, form in zip(self.student_.targets, forms, strict=True)]

@@ -112,7 +112,7 @@ class PrivateEstimator(BaseEstimator):
         ignored = tuple(name for name, column in declared.items() if isinstance(column, IgnoredColumn))
         wants_vectors = self.extractor is not None or self.graph
         extras = (VECTOR_NAME,) if wants_vectors else (self.unit,) if self.unit else ()
-        return Expected(tuple(declared), extras=extras, unit=self.unit, ignored=ignored)
+        return Expected(tuple(declared), extras=extras, unit=self.unit, ignored=ignored, finds_unit=self.unit is None)
 
 
 def _label_columns(y: Any, estimator: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reticent.api.charging import ONLY_GAUSSIAN, PendingCharge
+from reticent.data_file import source_name
 from reticent.errors import InputError, listing, require_choice, require_count
 from reticent.evaluation import MEASURES
 from reticent.evaluation.comparison import best_of
@@ -41,7 +42,8 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         raise InputError("--rows-each needs a column of people's ids. Give --unit, or leave it out.")
     by = _groupings(options.by, candidates, (*truth, unit))
     try:
-        pending = PendingCharge(options, "evaluate", TaskRequest(truth, unit, model=_expected(candidates, tuple(by))))
+        request = TaskRequest(truth, unit, model=_expected(candidates, tuple(by)))
+        pending = PendingCharge(options, "evaluate", request, [one.model.receipt for one in candidates])
     except InputError as error:
         if options.unit is None and f"{unit!r} to use as the unit" in str(error):
             advice = "The model was trained with it. Name another with --unit, or '' if each row is one person."
@@ -62,11 +64,11 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         epsilon=pending.guarantee.epsilon,
         delta=pending.guarantee.delta,
         private=pending.entropy.private and all(one.model.receipt.private for one in candidates),
-        unit=unit,
+        unit=pending.task.unit,
         rows_each=rows_each,
         dataset=pending.dataset,
         release=str(data.budget.release),
-        notes=(*_warnings(candidates, pending.dataset), *notes),
+        notes=(*_warnings(candidates, options.data), *notes),
         slices=tuple(data.budget.events),
     )
     if options.out is not None:
@@ -124,7 +126,7 @@ def _unit(candidates: Sequence[Candidate], given: str | None) -> str | None:
     units = sorted({run.unit for one in candidates for run in one.model.receipt.runs if run.unit})
     if given is None and len(units) > 1:
         raise InputError(f"The models know people by {listing(units)}. Name the column of ids with --unit.")
-    return (units[0] if units else None) if given is None else given or None
+    return (units[0] if units else None) if given is None else given
 
 
 def _groupings(
@@ -163,7 +165,8 @@ def _require_shapes(task: Task, candidates: Sequence[Candidate], by: list[str]) 
                 )
 
 
-def _warnings(candidates: Sequence[Candidate], dataset: str) -> list[str]:
+def _warnings(candidates: Sequence[Candidate], data: Any) -> list[str]:
+    dataset = source_name(data) if _is_folder(data) else None
     return [
         f"{one.name} was trained on the data set {dataset!r}. If it saw these rows, its figures are too good."
         for one in candidates

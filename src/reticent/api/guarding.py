@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from reticent.api.charging import dataset_name
+from reticent.api.accounts import Billing
 from reticent.atomic import require_writable
 from reticent.errors import InputError, require_choice, require_count
 from reticent.guarded.band.building import FAMILIES
@@ -63,8 +63,10 @@ def guard(options: GuardOptions) -> Guard:
         require_choice("kind of score", options.score_kind, (MARGINS, PROBABILITIES))
     if options.out is not None:
         require_writable(Path(options.out))
-    table, task = read_task(options.data, TaskRequest(options.target, options.unit, options.classes, options.schema))
-    account, book = dataset_name(options.dataset, task), Ledger(options.ledger)
+    billing = Billing.of(Ledger(options.ledger), options.dataset, options.data)
+    request = billing.request(TaskRequest(options.target, options.unit, options.classes, options.schema))
+    table, task = read_task(options.data, request)
+    account, book = billing.account(), billing.ledger
     book.check(account, task.unit, None)
     if isinstance(fitted, str | os.PathLike):
         fitted = load_fitted(fitted, trust=options.trust)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from reticent.accounting.guarantee import Guarantee
+from reticent.accounting.guarantee import Guarantee, require_small_delta
 from reticent.errors import InputError, require_choice, require_count
 from reticent.forecast import goals, numeric, routes
 from reticent.forecast.goals import Need
@@ -93,6 +93,7 @@ def plan(options: PlanOptions) -> Forecast:
     True
     """
     guarantee, rows = Guarantee(options.epsilon, options.delta), options.rows
+    require_small_delta(guarantee.delta)
     for name, count in (("rows", rows), ("answers", options.answers), ("certified-queries", options.certified_queries)):
         require_count(name, count, 10**12)
     for name, aim in (
@@ -146,7 +147,7 @@ def _rare_outcome(population: Population, best: Outlook) -> RareOutcome | None:
 def _population(options: PlanOptions) -> Population:
     public, target, classes, schema = options.public, options.target, options.classes, options.schema
     if public is not None and target is not None:
-        request = TaskRequest(target, None, classes, schema, kind=options.task, event=options.event)
+        request = TaskRequest(target, "", classes, schema, kind=options.task, event=options.event)
         rows, task = read_task(public, request._replace(event_value=options.event_value))
         if len(task.targets) > 1:
             raise InputError("A plan is for one target. Make one for each.")

@@ -41,7 +41,9 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
     scorecard = _scorecard_request(options)
     shape = {"monotone": scorecard.monotone, "is_additive": True} if scorecard else {}
     origin = None if options.start_from is None else open_origin(options.start_from)
-    pending = PendingRun(options, "train", test, weight=options.weight, **shape)
+    pending = PendingRun(
+        options, "train", test, [origin.student.receipt] if origin else [], weight=options.weight, **shape
+    )
     task, asked = pending.task, pending.representation
     resolve = resolve_regressor if task.numeric else resolve_learner
     recipe = Recipe(

@@ -12,10 +12,17 @@ from typer import Argument, Option
 from reticent.cli.file_options import FileOptions
 from reticent.cli.options import split_list
 from reticent.errors import InputError
+from reticent.progress import logging_private
 
 _PLAIN_TYPES = [option for kind in (bool, int, float, str) for option in (kind, kind | None)]
 _PATHS = ("DATA", "[DATA]", "FILE", "DIR", "PATH")
 _TABLES = ("data", "public", "test", "members")  # the first that is given is the main file
+_LOG_PRIVATE = inspect.Parameter(
+    "log_private",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, Option("--log-private", help="Let messages quote private cells and exact counts.")],
+)
 Command = Callable[..., None]
 
 
@@ -33,13 +40,14 @@ def with_options(options: type, **defaults: Any) -> Callable[[Command], Command]
                 for place, name in enumerate(name for name in _TABLES if given.get(name)):
                     given[name] = reading.other(given[name]) if place else reading.main(given[name])
                 values |= {"reading": reading} if "reading" in own else {}
-            command(given, **values)
+            with logging_private(values.pop("log_private", False)):
+                command(given, **values)
 
         own = dict(list(inspect.signature(command).parameters.items())[1:])
         parameters = [_parameter(part, defaults) for part in declared.values()]
         parameters.sort(key=lambda part: part.default is not part.empty)
         parameters += [part for name, part in own.items() if name != "reading"]
-        parameters += inspect.signature(FileOptions).parameters.values() if reads_rows else ()
+        parameters += [*inspect.signature(FileOptions).parameters.values(), _LOG_PRIVATE] if reads_rows else ()
         run.__signature__ = inspect.Signature([part.replace(kind=part.KEYWORD_ONLY) for part in parameters])  # type: ignore[attr-defined]
         run.__annotations__ = {part.name: part.annotation for part in parameters}
         return run

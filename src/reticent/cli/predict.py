@@ -25,8 +25,8 @@ def predict(
     ] = None,
     scores: Annotated[bool, Option("--scores", help="Add a column with each class's score.")] = False,
     escape_formulas: Annotated[
-        bool, Option("--escape-formulas", help="In CSV, put ' before a label that a spreadsheet would run.")
-    ] = False,
+        bool, Option(help="In CSV, put ' before text that a spreadsheet would run as a formula.")
+    ] = True,
     as_json: options.Json = False,
 ) -> None:
     """Label rows. Each gets one line, in order, with its prediction and status.

@@ -93,8 +93,9 @@ class _Terminal(logging.Handler):
             self._bar.stop()
             self._bar = None
 
-    def _advance(self, task: str, done: int, total: int) -> None:
-        now, share = time.monotonic(), done / total if total else 0.0
+    def _advance(self, task: str, done: float | None) -> None:
+        """`done` is the share that is finished, if the size of the task is known."""
+        now, share = time.monotonic(), done or 0.0
         if task != self._task or share < self._share:
             self.end_bar()
             self._first_step = now, share
@@ -107,13 +108,15 @@ class _Terminal(logging.Handler):
                 self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
                 self._bar.add_task(task, total=None)
                 self._bar.start()
-            self._bar.update(self._bar.task_ids[0], description=task, completed=done, total=total or None)
-            if done == total:
+            self._bar.update(
+                self._bar.task_ids[0], description=task, completed=share, total=None if done is None else 1
+            )
+            if done == 1:
                 self.end_bar()
         elif now - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = now
             left = f", about {_duration(seconds * (1 - share) / gained)} left" if gained and share < 1 else ""
-            say(f"{task}: {share:.0%}{left}" if total else f"{task}: {done:,} so far")
+            say(f"{task}: {share:.0%}{left}" if done is not None else f"{task}: under way")
 
 
 def _duration(seconds: float) -> str:

@@ -28,13 +28,15 @@ from reticent.tables import Table, TaskRequest, count_values, joined
 from reticent.tables.limits import MOST_COLUMNS
 from reticent.tables.reading.holdings import holders, without_overlap
 from reticent.tables.reading.opening import open_task
-from reticent.tables.units import Units, unit_ids
+from reticent.tables.units import Units, id_spellings, unit_ids
 from reticent.workers.batches import cut
 from reticent.workers.cluster import Cluster, connected
 from reticent.workers.shuffle import Shuffle
 
 GRID = 2**16  # the length of a clipped vector, in the integers that are added up
 _ROWS_AT_ONCE, _VECTORS_AT_ONCE = 50_000, 4096
+_SIGMAS_ABOVE_A_COUNT = 5.2  # the true count lies further above a noisy one with a chance of 1e-7
+_UNITS_IF_UNCOUNTED = 1e10  # more than any table that can be read holds
 
 RowFunction = Callable[[Table], Any]
 Value = TypeVar("Value")
@@ -49,7 +51,7 @@ class PrivateFile:
     """Private rows that have been opened. The `task` and the `public` and `test` rows owe nothing to their cells."""
 
     def __init__(self, data: Any, request: TaskRequest) -> None:
-        self._source, self.task, self.public, self.test = open_task(data, request)
+        self._source, self.task, self.public, self.test, self._screens = open_task(data, request)
 
     @contextmanager
     def read(
@@ -58,9 +60,24 @@ class PrivateFile:
         """Reads to the end, so that a bad line is found before the `charge`. `entropy` deals units into buckets."""
         with connected(scheduler) as cluster, dealt(self._source, unit := self.task.unit, entropy, cluster) as buckets:
             parts = cut(range(BUCKETS), BUCKETS if buckets.on_disk else 1)
-            roll = Roll(lambda: (unit_ids(buckets.rows(part), unit).dictionary.to_pylist() for part in parts if unit))
+            self._screen(buckets, parts)
+            roll = Roll(lambda: (id_spellings(buckets.rows(part), unit).unique().to_pylist() for part in parts if unit))
             budget.release = charge(roll)
             yield PrivateDataset(buckets, unit, budget, cluster, roll if roll.is_charged else None)
+
+    def _screen(self, buckets: Buckets, parts: Iterable[range]) -> None:
+        if not (screens := self._screens):
+            return
+
+        def keys_of(rows: Table) -> list[np.ndarray]:
+            return [screen.keys(rows) for screen in screens]
+
+        if isinstance(buckets, Shuffle):
+            by_part = buckets.results(keys_of, range(BUCKETS))
+        else:
+            by_part = [keys_of(buckets.rows(part)) for part in parts]
+        for screen, keys in zip(screens, zip(*by_part, strict=True), strict=True):
+            screen.judge(np.concatenate(keys))
 
 
 class PrivateDataset:
@@ -78,6 +95,7 @@ class PrivateDataset:
         self._buckets = MemoryBuckets(rows, unit, budget.entropy) if isinstance(rows, Table) else rows
         self._shuffle = rows if isinstance(rows, Shuffle) and not roll else None  # workers cannot tell who has paid
         self._maps: tuple[RowFunction, ...] = ()
+        self._count_bounds: dict[range, float] = {}  # on the units in these buckets; all views share it
         self._look_at(range(BUCKETS))
 
     def __reduce__(self) -> NoReturn:
@@ -100,11 +118,12 @@ class PrivateDataset:
         return view
 
     def count(self, purpose: str, share: float) -> Noisy[float]:
-        """Of units."""
+        """The number of units, with noise. One unit changes it by 1."""
         unit, parts = self.unit, cut(self._range, BUCKETS if self._buckets.on_disk else 1)
         here = (Units.of(self._payers(self._buckets.rows(part)), unit).count for part in parts)
         counts = self._shuffle.results(lambda rows: Units.of(rows, unit).count, self._range) if self._shuffle else here
         noisy, sigma = self._release(purpose, share, 1, sum(counts))
+        self._count_bounds[self._range] = max(1.0, float(noisy) + 0.5 + _SIGMAS_ABOVE_A_COUNT * sigma)
         return Noisy(float(noisy), sigma)
 
     def histogram(
@@ -185,7 +204,7 @@ class PrivateDataset:
         return self._in_units(variance, self._release(purpose, share, GRID, sum(rows.T @ rows for rows in parts)))
 
     def tell_operator(self, hints: Callable[[Table], Iterable[str]]) -> None:
-        """The one way out for exact findings, such as a count of bad cells. They go to the log, and nowhere else."""
+        """The one way out for exact findings, such as that some cells are bad. They go to the log, and nowhere else."""
         table = self._read(self._range, all_units=True) if self._roll else self._table()
         for hint in cloudpickle.loads(cloudpickle.dumps(hints))(table):
             log.warning("%s", hint, extra=NEVER_WITHHELD)
@@ -245,7 +264,9 @@ class PrivateDataset:
         self, purpose: str, share: float, key_share: float, totals: list[dict[str, int]], length: int = 1, keys: int = 1
     ) -> list[dict[str, int]]:
         """Those common enough to show. To each of `totals`, a unit adds a vector of this `length` on so many `keys`."""
-        event = self._charged()._pay_for_keys(purpose, share, key_share, length * math.sqrt(len(totals)))
+        bounds = [bound for counted, bound in self._count_bounds.items() if set(self._range) <= set(counted)]
+        sensitivity, most_units = length * math.sqrt(len(totals)), min(bounds, default=_UNITS_IF_UNCOUNTED)
+        event = self._charged()._pay_for_keys(purpose, share, key_share, sensitivity, most_units)
         threshold, shown = key_threshold(event.sigma, event.delta, keys * len(totals), length), []
         for counts in totals:
             noisy = self._noisy(event, np.array([counts[key] for key in sorted(counts)], dtype=np.int64)).tolist()

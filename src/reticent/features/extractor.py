@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from reticent.errors import InputError, describe
-from reticent.progress import log
+from reticent.progress import if_asked, log
 from reticent.user_code.isolation import isolated
 from reticent.user_code.shared_state import each_apart, require_no_memory, require_unshared
 
@@ -53,7 +53,7 @@ class Extractor:
             vectors[row] = 0 if vector is None else vector
             failures += vector is None
         if failures:
-            log.warning("The feature extractor failed on %d rows, which get zeros.", failures)
+            log.warning("The feature extractor failed on %s rows, which get zeros.", if_asked(failures, "some"))
         return vectors
 
 

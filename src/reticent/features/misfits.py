@@ -1,4 +1,7 @@
-"""Pointing out the cells that a model cannot read. It is judged by what is public, so any caller may be told."""
+"""Pointing out the cells that a model cannot read. It is judged by what is public, so any caller may be told.
+
+Whoever sent the rows is told their cells and counts. A log is told them only if the operator asks.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,7 +12,7 @@ import pyarrow as pa
 from reticent.errors import listing
 from reticent.features.columns import CategoryEncoding, DateEncoding, NumberEncoding
 from reticent.features.encoding import Encoder
-from reticent.progress import log
+from reticent.progress import log, logs_private
 from reticent.tables import (
     CategoryColumn,
     Column,
@@ -46,14 +49,15 @@ class Misfits:
     table: Table
     names: list[str]
     states: np.ndarray  # rows by columns
+    quotes: bool  # whether messages hold cells and exact counts
 
     @classmethod
-    def of(cls, columns: Mapping[str, Column | None], table: Table) -> "Misfits":
+    def of(cls, columns: Mapping[str, Column | None], table: Table, *, for_sender: bool = False) -> "Misfits":
         states = np.zeros((len(table), len(columns)), dtype=np.int8)
         for position, (name, column) in enumerate(columns.items()):
             if not table.vector_shape(name):
                 states[:, position] = _states(table, name, column)
-        return cls(table, list(columns), states)
+        return cls(table, list(columns), states, for_sender or logs_private())
 
     def messages(self, rows: slice = slice(None)) -> list[str]:
         """At most four, however many cells there are."""
@@ -65,14 +69,15 @@ class Misfits:
         if len(lost := np.flatnonzero(is_lost)):
             example = self._example(states, lost[0], start)
             found.append(
-                f"Most cells of {self._listed(lost)} do not fit the model, such as {example}, so the answers may be "
+                f"Most cells of {self._listed(lost)} do not fit the model{example}, so the answers may be "
                 "poor. Write them as they were written in training."
             )
         if len(states) >= _ROWS_TO_MISS_A_COLUMN and len(empty := np.flatnonzero(filled == 0)):
             found.append(f"Every cell of {self._listed(empty)} is missing.")
         if len(blind := np.flatnonzero(np.isin(states, (BLANK, UNREAD)).all(axis=1))):
+            which = f"{len(blind):,} of {len(states):,} rows, such as row {blind[0] + 1:,}"
             found.append(
-                f"No cell fits the model in {len(blind):,} of {len(states):,} rows, such as row {blind[0] + 1:,}. "
+                f"No cell fits the model in {which if self.quotes else 'some rows'}. "
                 "Their answers say nothing about them."
             )
         return found + self.unread(rows, ~is_lost)
@@ -82,18 +87,18 @@ class Misfits:
         if not len(some := np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]):
             return []
         example = self._example(states, some[0], rows.start or 0, UNREAD)
-        return [
-            f"{counts.sum():,} cells of {self._listed(some)} do not fit the model, such as {example}. "
-            "They count as missing."
-        ]
+        count = f"{counts.sum():,}" if self.quotes else "Some"
+        return [f"{count} cells of {self._listed(some)} do not fit the model{example}. They count as missing."]
 
     def _listed(self, positions: Iterable[int]) -> str:
         return listing([self.names[position] for position in positions], 4)
 
     def _example(self, states: np.ndarray, position: int, start: int, *only: int) -> str:
+        if not self.quotes:
+            return " (--log-private shows one)"
         row = start + int(np.isin(states[:, position], only or (UNREAD, FAR_OUT)).argmax())
         cell = self.table.select([name := self.names[position]]).take(np.array([row])).text(name)[0].as_py()
-        return repr(cell[:40]) + " (far outside its range)" * bool(states[row - start, position] == FAR_OUT)
+        return f", such as {cell[:40]!r}" + " (far outside its range)" * bool(states[row - start, position] == FAR_OUT)
 
 
 def _states(table: Table, name: str, column: Column | None) -> np.ndarray:

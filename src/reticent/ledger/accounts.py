@@ -5,6 +5,7 @@ import math
 import numbers
 import os
 import secrets
+import shlex
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from reticent.accounting.cost import Cost
-from reticent.accounting.guarantee import EPSILON_RANGE, SMALLEST_DELTA, Guarantee
-from reticent.errors import InputError, suggestion
+from reticent.accounting.guarantee import EPSILON_RANGE, SMALLEST_DELTA, Guarantee, require_small_delta
+from reticent.errors import InputError, listing, suggestion
 from reticent.ledger.admission import admit, why_unbounded
 from reticent.ledger.backup import back_up
 from reticent.ledger.connection_strings import without_password
@@ -24,6 +25,8 @@ from reticent.ledger.layout import FORMAT_VERSION, Session, add_tables, set_form
 from reticent.progress import log
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from reticent.ledger.units import Roll
 
 _ROW = ""  # the stored unit of an account whose rows are its units
@@ -62,11 +65,27 @@ class Ledger:
 
     def payer(self, release: str) -> Account:
         """The account that was charged for a model's release."""
+        if (name := self.payer_name(release)) is None:
+            raise unknown_model(self)
+        return self.account(name)
+
+    def payer_name(self, release: str) -> str | None:
+        """None if this ledger does not know the release."""
         with self._transaction() as session:
             row = session.execute("SELECT account FROM releases WHERE id = ?", (release,)).fetchone()
-            if row is None:
-                raise unknown_model(self)
-            return _read(session, row[0])
+        return row and row[0]
+
+    def require_known(self, dataset: str) -> None:
+        """For a name that nobody chose. Under a cap, a copy of a file or a part of a folder must not start afresh."""
+        with self._transaction() as session:
+            query = "SELECT name FROM accounts WHERE epsilon_cap IS NOT NULL ORDER BY name"
+            capped, is_known = [name for (name,) in session.execute(query)], dataset in _names(session)
+        if capped and not is_known:
+            raise InputError(
+                f"The ledger has a cap on {listing(capped, 4)}, and this run would open a new account, {dataset!r}. "
+                f"If the rows are about the same people, pass --dataset {shlex.quote(capped[0])}. If they are about "
+                f"others, pass --dataset {shlex.quote(dataset)}."
+            )
 
     def set_cap(
         self, dataset: str, epsilon: float | None, delta: float | None = None, *, per_unit: bool = False
@@ -132,28 +151,31 @@ class Ledger:
         Without its `cost`, a run counts as the worst that its guarantee allows. A cap for each unit needs its `roll`.
         """
         epsilon, delta = (guarantee.epsilon, guarantee.delta) if guarantee else (None, None)
+        hashing = None
         if roll:
             with self._transaction() as session:
-                key = _key(session, dataset)
-            if key:  # while the ledger is free, so that no server waits for it
-                roll.hash(key)
+                hashing = _hashing(session, dataset)
+            if hashing:  # while the ledger is free, so that no server waits for it
+                roll.hash(*hashing)
         with self._transaction() as session:
             _open(session, dataset)
             admit(account := _read(session, dataset), unit, guarantee, cost)
             time = datetime.now(UTC).isoformat(timespec="seconds")
-            release = Release(uuid.uuid4().hex, time, purpose, epsilon, delta, cost if guarantee else None, account.cap)
+            cost = cost if guarantee else None
+            release = Release(uuid.uuid4().hex, time, purpose, epsilon, delta, cost, account.cap, account.per_unit)
+            if account.per_unit:
+                if not (roll and account.composition and (hashing := hashing or _hashing(session, dataset))):
+                    raise RuntimeError("A cap for each unit cannot be charged without the run's units.")
+                roll.hash(*hashing)  # done already, unless the cap was set just now
+                roll.charge(session, account, release)
             session.execute("UPDATE accounts SET unit = ? WHERE name = ?", (unit or _ROW, dataset))
             session.execute(
                 "INSERT INTO releases VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (dataset, len(account.history), release.id, time, purpose, _text(epsilon), _text(delta)),
             )
-            terms = json.dumps(release.cost and asdict(release.cost)), json.dumps(release.cap._asdict())
+            cap = release.cap._asdict() | ({"folds_ids": True} if release.folds_ids else {})
+            terms = json.dumps(release.cost and asdict(release.cost)), json.dumps(cap)
             session.execute("INSERT INTO costs VALUES (?, ?, ?)", (release.id, *terms))
-            if account.per_unit:
-                if not (roll and account.composition):
-                    raise RuntimeError("A cap for each unit cannot be charged without the run's units.")
-                roll.hash(_key(session, dataset))  # done already, unless the cap was set just now
-                roll.charge(session, account, release)
         return release
 
     @contextmanager
@@ -177,6 +199,7 @@ def _require_cap(epsilon: float | None, delta: float | None, per_unit: bool) -> 
         raise InputError(f"A cap must be a finite epsilon of 0 or more, not {epsilon}.")
     if delta is not None and not (isinstance(delta, numbers.Real) and SMALLEST_DELTA <= float(delta) < 1):
         raise InputError(f"A cap on delta must be at least {SMALLEST_DELTA:g} and below 1, not {delta!r}. Try 1e-5.")
+    require_small_delta(delta or 0, "A cap on delta")
     if delta and epsilon and epsilon > EPSILON_RANGE[1]:
         raise InputError(f"Beside a cap on delta, one on epsilon can be at most {EPSILON_RANGE[1]:g}, not {epsilon:g}.")
 
@@ -203,10 +226,15 @@ def _open(session: Session, dataset: str) -> None:
     session.execute("INSERT INTO accounts (name) VALUES (?) ON CONFLICT DO NOTHING", (dataset,))
 
 
-def _key(session: Session, dataset: str) -> bytes:
-    """What ids are hashed under, if the cap is each unit's own. It never changes, even if the cap is lifted."""
+def _hashing(session: Session, dataset: str) -> "tuple[bytes, np.ndarray] | None":
+    """The arguments of `Roll.hash`, if the cap is each unit's own. The key stays, even if the cap is lifted."""
+    from reticent.ledger.units import spelled_digests  # which loads NumPy
+
     row = session.execute("SELECT key FROM filters WHERE account = ? AND per_unit = 1", (dataset,)).fetchone()
-    return bytes(row[0]) if row else b""
+    if row is None:
+        return None
+    set_format(session, FORMAT_VERSION)  # an earlier version would take a person's other spelling for a newcomer
+    return bytes(row[0]), spelled_digests(session, _read(session, dataset))
 
 
 def _read(session: Session, dataset: str) -> Account:
@@ -227,7 +255,8 @@ def _read(session: Session, dataset: str) -> Account:
     return Account(dataset, unit or None, _amount(cap), history, _amount(delta_cap), bool(per_unit))
 
 
-def _terms(cost: str | None, cap: str | None) -> tuple[Cost | None, Cap]:
+def _terms(cost: str | None, cap: str | None) -> tuple[Cost | None, Cap, bool]:
     """A run that an earlier version charged has neither."""
-    fields = json.loads(cost or "null")
-    return fields and Cost(**fields), Cap(**json.loads(cap or "{}"))
+    fields, terms = json.loads(cost or "null"), json.loads(cap or "{}")
+    folds_ids = terms.pop("folds_ids", False)
+    return fields and Cost(**fields), Cap(**terms), folds_ids

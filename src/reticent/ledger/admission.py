@@ -3,7 +3,7 @@
 import shlex
 
 from reticent.accounting.cost import Cost
-from reticent.accounting.guarantee import Guarantee
+from reticent.accounting.guarantee import LARGEST_DELTA, Guarantee
 from reticent.errors import BudgetError, InputError
 from reticent.ledger.history import Account, total
 
@@ -33,6 +33,11 @@ def admit(account: Account, unit: str | None, guarantee: Guarantee | None, cost:
         )
     if account.delta_cap is None:
         _admit_by_sum(account, guarantee)
+    elif account.delta_cap > LARGEST_DELTA:
+        raise BudgetError(
+            f"The data set {account.name!r} has a cap on delta of {account.delta_cap:g}, and above {LARGEST_DELTA:g} "
+            "that protects nobody. Lower it with `reticent budget --dataset NAME --cap E --cap-delta 1e-5`."
+        )
     else:
         _admit_by_filter(account, guarantee, cost or Cost(epsilon=guarantee.epsilon, delta=guarantee.delta))
 
@@ -59,6 +64,13 @@ def _admit_by_sum(account: Account, guarantee: Guarantee) -> None:
         raise BudgetError(
             f"The data set {account.name!r} has spent epsilon {float(spent):g} of its cap of {float(cap):g}, so "
             f"{guarantee.epsilon:g} more is refused. {remedy} {_RAISE}"
+        )
+    if total([guarantee.delta]) > account.delta_left:
+        raise BudgetError(
+            f"The data set {account.name!r} has spent delta {account.delta_spent:g}, and under a cap the total can be "
+            f"at most {LARGEST_DELTA:g}, so {guarantee.delta:g} more is refused."
+            + " Give a smaller --delta."
+            * (account.delta_left > 0)
         )
 
 

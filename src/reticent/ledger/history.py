@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from reticent.accounting.cost import Cost
-from reticent.accounting.guarantee import DEFAULT_DELTA, Guarantee
+from reticent.accounting.guarantee import DEFAULT_DELTA, LARGEST_DELTA, Guarantee
 
 if TYPE_CHECKING:
     from reticent.ledger.composition import Composition
@@ -34,6 +34,7 @@ class Release:
     delta: float | None
     cost: Cost | None = None  # None if only its epsilon and delta are known
     cap: Cap = Cap()  # noqa: RUF009 (the one that admitted it)
+    folds_ids: bool = False  # whether it knew people by their ids without case or leading zeros
 
     @property
     def worst_cost(self) -> Cost:
@@ -81,6 +82,11 @@ class Account:
         return self._spent[1]
 
     @property
+    def delta_left(self) -> Fraction | float:
+        """Under a cap on epsilon alone, where the runs' deltas add up."""
+        return total([LARGEST_DELTA]) - total(release.delta for release in self.history)
+
+    @property
     def usual_run(self) -> Guarantee:
         """That of the last run, or else a common one."""
         last = self.history[-1] if self.history else None
@@ -94,12 +100,12 @@ class Account:
         run = self.usual_run if epsilon is None else Guarantee(epsilon, delta)
         if self.epsilon_cap is None:
             return None
-        if not self.is_bounded:
+        if not self.is_bounded or (self.delta_cap or 0) > LARGEST_DELTA:
             return 0
         if self.composition:
             return self.composition.runs_left(run)
         left = total([self.epsilon_cap]) - total(release.epsilon for release in self.history)
-        return max(0, int(left / total([run.epsilon])))
+        return max(0, int(min(left / total([run.epsilon]), self.delta_left / total([run.delta]))))
 
     @cached_property
     def composition(self) -> "Composition | None":

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from reticent.errors import InputError, describe
 
 # A ledger stays at format 1, which earlier versions can share, until it holds a cap that they would not keep.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ROWS_PER_BATCH = 2000
 
 Rows = Sequence[Sequence[Any]]

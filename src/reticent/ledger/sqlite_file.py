@@ -4,12 +4,12 @@ Nothing here reads the file except through SQLite: closing any other handle to i
 """
 
 import os
+import shlex
 from pathlib import Path
 
 from reticent.ledger.layout import LedgerError, Session, tables_in, unusable
-from reticent.progress import log
 
-# A file that was cut to nothing cannot say what it was, so a marker beside it does.
+# A file that was deleted or cut to nothing cannot say what it was, so a marker beside it does.
 _MARKER = "-created"
 _SMALLEST_PAGE = 512
 # Too large to check at every opening. A stored reply that is lost is paid for again, and units have checksums.
@@ -17,13 +17,12 @@ _UNCHECKED = {"replies", "retries", "units"}
 
 
 def prepare(path: Path) -> None:
-    """Make a missing file, and refuse an emptied one. SQLite would take it for new, and delete its log."""
+    """Make a new file, and refuse one that was deleted or emptied. SQLite would take that for new."""
     marker = _beside(path, _MARKER)
     was_marked = marker.exists()  # each sign is read before the file, which another process may be making now
     if not path.exists():
         if was_marked:
-            log.warning("The ledger %s is gone, so a new one starts. It counts nothing that was spent before.", path)
-            marker.unlink(missing_ok=True)
+            raise damaged(path, "it has been deleted or moved")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)  # it holds secret state
     elif path.is_file():
@@ -56,7 +55,9 @@ def require_whole(session: Session, path: Path) -> None:
 
 
 def damaged(path: Path, cause: str = "it is damaged, cut short, or was copied in the middle of a write") -> LedgerError:
-    return unusable(str(path), cause, "Restore it. Or delete it to start a new one, which forgets all that was spent.")
+    files = shlex.join(str(found) for ending in ("", "-wal", _MARKER) if (found := _beside(path, ending)).exists())
+    remedy = f"Restore it. Or, to start a new ledger and forget all that was spent, delete {files}"
+    return unusable(str(path), cause, remedy)
 
 
 def logs_beside(path: Path) -> list[Path]:

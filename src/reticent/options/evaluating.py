@@ -23,6 +23,8 @@ class EvaluateOptions(UsesLedger, Trusts, Spends):
     target: str | None = option("COL", "Which target, if the models have several.", None)
     unit: str | None = option("COL", "The column of people's ids, or '' for none. [default: the model's]", None)
     rows_each: int | None = option("N", "The most rows of one person to measure. [default: chosen for you]", None)
-    dataset: str | None = option("NAME", "The ledger account that pays. [default: the file's name]", None)
+    dataset: str | None = option(
+        "NAME", "The ledger account that pays. [default: the model's, or else the file's name]", None
+    )
     out: Location | None = option("FILE", "A new JSON file for the result, which a report can show.", None)
     insecure_seed: int | None = option("N", "Repeatable noise for tests. The result is NOT private.", None)

@@ -39,8 +39,14 @@ class MakesModel(UsesLedger, Declares):
     )
     _: KW_ONLY
     out: Location | None = option("DIR", "The folder to write. It must not exist yet.", None)
-    unit: str | None = option("COL", "The column of people's ids, if a person may have several rows.", None)
-    dataset: str | None = option("NAME", "The ledger account that pays. [default: the file's name]", None)
+    unit: str | None = option(
+        "COL",
+        "The column of people's ids, or '' if each row is a different person. [default: one named like patient_id]",
+        None,
+    )
+    dataset: str | None = option(
+        "NAME", "The ledger account that pays. [default: that of --from, or else the file's name]", None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

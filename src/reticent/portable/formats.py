@@ -74,7 +74,7 @@ def as_points(job: ExportJob) -> Artifact:
     if not isinstance(job.head.model, Scorecard):
         raise InputError("Only a scorecard is a table of points. Train with --model scorecard.")
     frame = explanation_of(job.encoder, (job.head,)).to_frame()
-    return Artifact(as_csv(frame, escape_formulas=False).encode(), frozenset())
+    return Artifact(as_csv(frame).encode(), frozenset())
 
 
 def as_onnx(job: ExportJob) -> Artifact:

@@ -86,7 +86,7 @@ class ModelWorker:
             if doubtful:
                 return [Refusal(400, f"{doubtful!r} can be read in two ways. Send a JSON number or an ISO date.").reply]
             return [Refusal(400, "The model cannot score these rows. Check their values.").reply]
-        misfits = Misfits.of(self._schema, table)
+        misfits = Misfits.of(self._schema, table, for_sender=True)
         jobs = [
             replace(job, warnings=found) if (found := misfits.messages(at)) else job
             for job, at in zip(jobs, places, strict=True)

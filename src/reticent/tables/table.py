@@ -9,6 +9,7 @@ import pyarrow as pa
 import scipy.sparse
 
 from reticent.errors import InputError, suggestion
+from reticent.progress import logs_private
 from reticent.tables.cells.values import finite, parse_quantities, spell, text_array
 
 # Trimmed Arrow text, a NumPy array of numbers that reads the same as its text would, or one vector or image a row.
@@ -37,7 +38,8 @@ class Table:
         wanted = list(names)
         for name in wanted:
             if name not in self.columns:
-                advice = suggestion(name, [other for other in self.columns if other not in wanted]) or "Add it."
+                others = [other for other in self.columns if other not in wanted]
+                advice = suggestion(name, others, may_list=self.absent is None or logs_private()) or "Add it."
                 raise InputError(f"There is no column {name!r}{purpose} in {self.source}. {advice}")
 
     def with_columns(self, columns: Mapping[str, Cells], rows: int | None = None) -> "Table":

@@ -1,14 +1,20 @@
 """Which rows belong to one person, the unit of privacy."""
 
+import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from reticent.progress import log
+from reticent.progress import if_asked, log
 from reticent.tables.cells.categories import category_keys
-from reticent.tables.cells.values import looks_missing
+from reticent.tables.cells.values import looks_missing, respelled
 from reticent.tables.table import Table
+
+_SCIENTIFIC = r"^\d(\.\d+)?e\+\d\d$"  # as R writes 100000
+_WIDEST_NUMBER = 20
 
 
 def identified_rows(table: Table, column: str | None) -> Table:
@@ -25,12 +31,41 @@ def nameless_rows(table: Table, column: str) -> np.ndarray:
 
 def warn_of_nameless(count: int, column: str | None) -> None:
     if count:
-        log.warning("%d rows have no %r, and are not learnt from.", count, column)
+        log.warning("%s rows have no %r, and are not learnt from.", if_asked(count, "Some"), column)
 
 
 def unit_ids(table: Table, column: str) -> pa.DictionaryArray:
-    """Spellings of one number, such as 7 and 7.0, are one id. Ledgers store hashes of these, so none may change."""
-    return category_keys(table.text(column)).dictionary_encode()
+    """The id of each row, in the one spelling that all of a person's share."""
+    return folded_ids(id_spellings(table, column)).dictionary_encode()
+
+
+def id_spellings(table: Table, column: str) -> pa.Array:
+    """Ids as a ledger of format 2 knows them: 7 and 7.0 are one spelling, and 007 is another."""
+    return category_keys(table.text(column))
+
+
+def folded_ids(spellings: pa.Array) -> pa.Array:
+    """Without case or leading zeros, which exports and spreadsheets change. Ledgers store hashes of these."""
+    if pc.all(pc.and_not(pc.ascii_is_decimal(spellings), pc.starts_with(spellings, "0")), min_count=0).as_py():
+        return spellings
+    ids = pc.utf8_lower(pc.utf8_normalize(spellings, "NFKC"))
+    ids = pc.replace_substring_regex(ids, r"""^(?:'|=")([^"]*)"?$""", r"\1")  # how a spreadsheet keeps the zeros
+    if pc.any(pc.match_substring_regex(ids, _SCIENTIFIC)).as_py():
+        ids = respelled(ids, lambda text: f"{Decimal(text):f}" if re.match(_SCIENTIFIC, text, re.ASCII) else text)
+    # Where letters and digits alternate, as in a hexadecimal id, a zero among them is no padding.
+    ids = pc.replace_substring_regex(ids, r"^(\D*)0+(\d+\D*)$", r"\1\2")
+    return pc.replace_substring_regex(ids, r"(^|[^a-z0-9])0+(\d)", r"\1\2")
+
+
+def other_spellings(spelling: str, folded: str) -> set[str]:
+    """Guesses at how the id was written before: in another case, or with its last number padded with zeros."""
+    found = {spelling}
+    if last_number := re.search(r"(\d+)\D*$", folded):
+        before, after = folded[: last_number.start()], folded[last_number.start() :]
+        found |= {before + "0" * zeros + after for zeros in range(_WIDEST_NUMBER - len(last_number[1]) + 1)}
+    if not folded.isdecimal():
+        found |= {case(text) for text in found for case in (str.lower, str.upper, str.title, str.capitalize)}
+    return {text for text in found if text != folded}
 
 
 @dataclass(frozen=True)

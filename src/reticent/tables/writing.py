@@ -9,7 +9,6 @@ import orjson
 import pandas as pd
 
 from reticent.errors import InputError
-from reticent.progress import log
 from reticent.tables.cells.values import parse_numbers, text_array
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -38,17 +37,14 @@ def encoded(frame: pd.DataFrame, path: Path, *, escape_formulas: bool, rounds: b
     ).encode()
 
 
-def as_csv(frame: pd.DataFrame, separator: str = ",", *, escape_formulas: bool, rounds: bool = True) -> str:
-    """It `rounds` to six digits, which suits a score, and would lose a large amount."""
+def as_csv(frame: pd.DataFrame, separator: str = ",", *, escape_formulas: bool = True, rounds: bool = True) -> str:
+    """It `rounds` to six digits, which suits a score, and would lose a large amount.
+
+    An apostrophe goes before any text that a spreadsheet would run as a formula.
+    """
     labels = pd.unique(frame.select_dtypes(exclude="number").to_numpy().ravel())
-    if risky := [label for label in labels if _may_run(label)]:
-        if escape_formulas:
-            frame = frame.replace({label: f"'{label}" for label in risky})
-        else:
-            log.warning(
-                "A spreadsheet may run the label %.40r as a formula. Pass --escape-formulas, or write an .xlsx file.",
-                risky[0],
-            )
+    if escape_formulas and (escaped := {text: f"'{text}" for text in [*labels, *frame.columns] if _may_run(text)}):
+        frame = frame.replace(escaped).rename(columns=escaped)
     # The writer quotes only the line break that it ends lines with, and readers take a lone carriage return for one.
     quoting = csv.QUOTE_ALL if any("\r" in text for text in [*labels, *frame.columns]) else csv.QUOTE_MINIMAL
     return str(
@@ -60,7 +56,11 @@ def as_csv(frame: pd.DataFrame, separator: str = ",", *, escape_formulas: bool, 
 
 def _may_run(label: str) -> bool:
     """A signed number, or a sign alone, is no formula."""
-    return label.startswith(_FORMULA_STARTS) and label not in "+-" and np.isnan(parse_numbers(text_array([label]))[0])
+    return (
+        label.lstrip(" ").startswith(_FORMULA_STARTS)
+        and label not in "+-"
+        and np.isnan(parse_numbers(text_array([label]))[0])
+    )
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:

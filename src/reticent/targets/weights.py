@@ -7,6 +7,7 @@ import numpy as np
 
 from reticent.core import PrivateDataset
 from reticent.errors import InputError
+from reticent.progress import if_asked
 from reticent.tables import Table
 
 WEIGHT = "\0weight"
@@ -43,7 +44,8 @@ def cut_weights(name: str, limit: float, rows: Table) -> list[str]:
     weights = rows.numbers(name)
     lost = np.maximum(weights - limit, 0).sum() / max(weights.sum(), 1e-300)
     advice = "Too few rows are that heavy for their weight to be kept privately."
-    return [f"The limit on weights cuts off {lost:.0%} of their total. {advice}"] * bool(lost > 3 * _MOST_CUT_OFF)
+    part = if_asked(f"{lost:.0%}", "a good part")
+    return [f"The limit on weights cuts off {part} of their total. {advice}"] * bool(lost > 3 * _MOST_CUT_OFF)
 
 
 def _places(name: str, rows: Table) -> np.ndarray:

@@ -15,7 +15,7 @@ import cloudpickle
 import numpy as np
 
 from reticent.errors import InputError
-from reticent.progress import log, tracked
+from reticent.progress import log, logging_private, logs_private, tracked
 from reticent.tables import Table
 from reticent.tables.reading.rows import FileRows
 from reticent.workers.batches import cut
@@ -39,7 +39,7 @@ class Shuffle:
         digests = cluster.results([cluster.start(_digests, [files[at] for at in own]) for own in readers])
         pieces, reports = [], []
         for own, expected in zip(readers, digests, strict=True):
-            read = cluster.start(_read, [(at, files[at], splits[at]) for at in own], expected, buckets)
+            read = cluster.start(_read, [(at, files[at], splits[at]) for at in own], expected, buckets, logs_private())
             pieces.append([cluster.start(operator.getitem, bucket, after=[read]) for bucket in range(buckets)])
             reports.append(cluster.start(operator.getitem, buckets, after=[read]))
         self._buckets = [cluster.start(_chained, after=own) for own in zip(*pieces, strict=True)]
@@ -72,10 +72,12 @@ def _digests(files: Iterable[FileRows]) -> list[bytes]:
     return found
 
 
-def _read(files: Sequence[tuple[int, FileRows, Split]], digests: list[bytes], buckets: int) -> list[list[Any]]:
+def _read(
+    files: Sequence[tuple[int, FileRows, Split]], digests: list[bytes], buckets: int, is_private_logged: bool
+) -> list[list[Any]]:
     """The pieces of each bucket, and then the warnings."""
     by_batch = []
-    with _heard() as warnings:
+    with _heard() as warnings, logging_private(is_private_logged):
         for number, file, split in files:
             before = number * _MOST_ROWS_OF_A_FILE
             for batch, selections in split(file.batches()):

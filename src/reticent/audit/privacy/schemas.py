@@ -65,7 +65,7 @@ def column_names(guarantee: Guarantee, entropy: Entropy) -> Mechanism:
         return [absent, common, neighbours(crowd, {"common": "", PLANTED: "1"})[1]]
 
     pilot = _spending_all(step, tables(1)[0], guarantee, entropy)
-    step(pilot.held)
+    step(_uncounted(pilot, tables(1)[0]))
     paid = pilot.budget.events[-1]
     edge = key_threshold(paid.sigma / paid.sensitivity, paid.delta, MOST_COLUMNS) - 1
     return _mechanism(step, tables(edge), guarantee, entropy)
@@ -80,14 +80,19 @@ def _tables(guarantee: Guarantee) -> list[Table]:
 def _mechanism(step: Step, tables: list[Table], guarantee: Guarantee, entropy: Entropy) -> Mechanism:
     mu, generator = _spending_all(step, tables[0], guarantee, entropy).budget.mu, entropy.generator()
     runs = [rehearsal(table, _TASK, guarantee, entropy, mu=mu) for table in tables]
-    restorers = [restorer(run.budget) for run in runs]
+    restorers, data = [restorer(run.budget) for run in runs], list(map(_uncounted, runs, tables))
 
     def trial(present: bool) -> float:
         side = present and 1 + (generator.random() < THRESHOLD_TRIALS)
         restorers[side]()
-        return step(runs[side].held)
+        return step(data[side])
 
     return lambda present, trials: np.array([trial(present) for _ in range(trials)])
+
+
+def _uncounted(run: Run, table: Table) -> PrivateDataset:
+    """Thresholds follow the noisy count. That is no part of the audited step, so it must not differ by side."""
+    return PrivateDataset(table, UNIT, run.budget)
 
 
 def _spending_all(step: Step, table: Table, guarantee: Guarantee, entropy: Entropy) -> Run:

@@ -7,7 +7,7 @@ import numpy as np
 
 from reticent.errors import describe
 from reticent.learners.fitting import NO_VOTE
-from reticent.progress import log
+from reticent.progress import if_asked, log
 
 
 def attempt(action: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
@@ -29,4 +29,6 @@ def add_votes(counts: np.ndarray, votes: np.ndarray | None, seed: int) -> None:
 def report_failures(outcomes: list[str]) -> None:
     """`outcomes` has one entry for each teacher, as `attempt` gives them."""
     if failures := [outcome for outcome in outcomes if outcome]:
-        log.warning("%d of %d teachers cast a fallback vote. The first: %s.", len(failures), len(outcomes), failures[0])
+        # An error's message may quote the teacher's rows, and its type does not.
+        count, first = if_asked(len(failures), "Some"), if_asked(failures[0], failures[0].partition(":")[0])
+        log.warning("%s of %d teachers cast a fallback vote. The first: %s.", count, len(outcomes), first)

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from reticent.data_file import DataFile
 from reticent.errors import InputError
-from reticent.progress import log
+from reticent.progress import if_asked, log
 from reticent.tables.cells.values import spell
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.batch import Batch, rows_per_batch
@@ -45,7 +45,7 @@ def arff_batches(stream: io.BufferedReader, file: DataFile, expected: Expected) 
                     row[position] = spell(datetime.strptime(row[position], date_format).replace(tzinfo=None))
         yield Batch.of(names, rows, [number for number, _ in chunk], str(file))
     if weighted:
-        log.warning("%d rows of %s have an instance weight, which is ignored.", weighted, file)
+        log.warning("%s rows of %s have an instance weight, which is ignored.", if_asked(weighted, "Some"), file)
 
 
 def _without_comment(line: str) -> str:

@@ -1,11 +1,13 @@
 """A folder of Parquet files that together hold one table, as Spark, Dask and Arrow write it."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
@@ -13,9 +15,20 @@ from reticent.errors import InputError, listing
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.batch import Batch
 from reticent.tables.formats.parquet import INDEX, batches_of, parquet_parts
+from reticent.tables.repeats import are_shared_beyond_chance, row_hashes
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _TEXT = "text"
+# These keep deleted and replaced rows in their Parquet files, and only a log says which are live.
+_LOGS = {
+    "_delta_log": "a Delta Lake table",
+    "metadata/*.metadata.json": "an Iceberg table",
+    ".hoodie": "a Hudi table",
+    "_spark_metadata": "a Spark stream's output",
+}
+_UNFINISHED = re.compile(r"\.(_copying_|tmp|temp|inprogress|partial|part|crdownload)$", re.IGNORECASE)
+_CELLS_COMPARED, _FEWEST_ROWS_COMPARED = 3_000_000, 1000  # in all the files together, and in each
+_FEWEST_ROWS_OF_A_COPY = 10  # smaller files may be equal by chance
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,8 @@ class Member:
 
 def members_of(folder: Path) -> list[Member]:
     """All must have the same columns, so that no file can change how another is read."""
+    for parent in folder.resolve().parents:
+        _require_no_log(parent)
     members = [Member.at(path, _partitions(path.relative_to(folder))) for path in _files(folder)]
     if not members:
         raise InputError(f"{folder} is a folder with no files in it. Name a file, or a folder of Parquet files.")
@@ -61,6 +76,47 @@ def members_of(folder: Path) -> list[Member]:
         if member.columns != members[0].columns:
             raise _unlike(members[0], member)
     return members
+
+
+def require_written_once(members: Sequence[Member], expected: Expected) -> None:
+    """A person whose row is there twice would have twice the ε. Of large files, the first rows are compared."""
+    if len(members) < 2:
+        return
+    rows_each = max(_FEWEST_ROWS_COMPARED, _CELLS_COMPARED // (len(members) * len(members[0].columns)))
+    hashes = [_first_hashes(member, rows_each, expected) for member in members]
+    remedy = "Remove the copies, or write the table again into an empty folder."
+    firsts: dict[bytes, Member] = {}
+    for member, own in zip(members, hashes, strict=True):
+        is_varied = len(np.unique(own)) >= max(_FEWEST_ROWS_OF_A_COPY, len(own) / 2)
+        if is_varied and (first := firsts.setdefault(np.sort(own).tobytes(), member)) != member:
+            raise InputError(f"{first.path} and {member.path} hold the same rows, which would count twice. {remedy}")
+    files = np.repeat(np.arange(len(members)), list(map(len, hashes)))
+    # All copies of a row have one id, so with a unit they harm no guarantee, and may be true rows of that person.
+    if expected.under_header(dict(members[0].columns)).unit is None and are_shared_beyond_chance(
+        np.concatenate(hashes), files
+    ):
+        raise InputError(
+            f"More rows are in several of the files beside {members[0].path} than chance would give, so they would "
+            f"count twice. {remedy}"
+        )
+
+
+def _first_hashes(member: Member, most: int, expected: Expected) -> np.ndarray:
+    found = [np.empty(0, np.uint64)]
+    for batch in batches_of((part[:most] for part in member.parts()), str(member.path), expected):
+        found.append(row_hashes(batch.table, batch.table.names))
+        if sum(map(len, found)) >= most:
+            break
+    return np.concatenate(found)[:most]
+
+
+def _require_no_log(folder: Path) -> None:
+    for pattern, kind in _LOGS.items():
+        if any(folder.glob(pattern)):
+            raise InputError(
+                f"{folder} is {kind}, whose files also hold rows that were deleted or replaced. Read it with its "
+                "own library, and write the result to a new folder as Parquet; or in Python, pass that data frame."
+            )
 
 
 def member_batches(members: Sequence[Member], expected: Expected) -> Iterator[Batch]:
@@ -84,6 +140,11 @@ def _files(folder: Path) -> list[Path]:
 
     found: dict[str, Path] = {}
     for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+        _require_no_log(Path(parent))
+        if unfinished := [name for name in files if name[0] not in "._" and _UNFINISHED.search(name)]:
+            raise InputError(
+                f"{Path(parent, unfinished[0])} is still being written, or was left so. Wait, or remove it."
+            )
         folders[:] = sorted(name for name in folders if name[0] not in "._" or "=" in name)
         for path in (Path(parent, name) for name in [*folders, *sorted(name for name in files if name[0] not in "._")]):
             if (other := found.setdefault(os.path.realpath(path), path)) != path:

@@ -7,11 +7,11 @@ from typing import Any
 
 from reticent.data_file import DataFile
 from reticent.errors import InputError
-from reticent.progress import log
+from reticent.progress import if_asked, log
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.batch import Batch, rows_per_batch
 from reticent.tables.formats.header import MOST_TITLE_ROWS, Heading, Row, find_heading
-from reticent.tables.formats.margins import check_first_row, check_last_rows
+from reticent.tables.formats.margins import check_first_row, check_last_rows, require_no_subtotals
 from reticent.tables.formats.plain_rows import PlainRows
 from reticent.tables.formats.quoting import QuotedRow, with_sound_quotes
 from reticent.tables.limits import require_few_blank_rows
@@ -36,6 +36,7 @@ def grid_batches(rows: Iterable[Numbered], file: DataFile, expected: Expected) -
     if heading.titles:
         log.info("The table in %s starts on line %d, and what is above it is skipped.", file, start)
     names = checked_names(heading.names, str(file), expected)
+    expected = expected.under_header(names)
     # With no header, a row of data that left a quote open could pass for a title.
     top = [(line, row) for line, row in top if line > start or not heading.is_in_file]
     quoted = with_sound_quotes(itertools.chain(top, rows), heading.fits, file, expected)
@@ -48,6 +49,8 @@ def grid_batches(rows: Iterable[Numbered], file: DataFile, expected: Expected) -
         is_first, batch = batch is None, fresh
         lost |= {name for name in unnamed if batch.table.columns.pop(name).unique().to_pylist() not in ([], [""])}
         batch.table.has_header, batch.table.repeated = heading.is_in_file, repeated_names(heading.names)
+        if is_first and expected.is_private:
+            require_no_subtotals(batch, expected)
         if is_first and heading.is_in_file:
             check_first_row(batch)
         yield batch
@@ -99,7 +102,7 @@ def _without_last(rows: Iterable[Numbered], file: DataFile) -> Iterator[Numbered
     if count > 1 and not file.quote and any(isinstance(row, QuotedRow) for _, row in itertools.chain(*held)):
         raise InputError(f"A quote spans several lines in the footer of {file}. Delete the footer, or pass --quote.")
     if blanks:
-        log.info("The last %d rows have only empty cells, and are skipped.", len(blanks))
+        log.info("The last %srows have only empty cells, and are skipped.", if_asked(f"{len(blanks)} "))
 
 
 def _checked(rows: Iterator[Numbered], heading: Heading, file: DataFile) -> Iterator[Numbered]:
@@ -118,9 +121,10 @@ def _checked(rows: Iterator[Numbered], heading: Heading, file: DataFile) -> Iter
             blanks.append(line)
         yield line, row
     if repeats:
-        log.info("The header of %s is repeated on %d lines, which are skipped.", file, repeats)
+        log.info("The header of %s is repeated on %s lines, which are skipped.", file, if_asked(repeats, "some"))
     if blanks:
-        log.warning("%d rows of %s have only empty cells, such as line %d.", len(blanks), file, blanks[0])
+        example = if_asked(f", such as line {blanks[0]}")
+        log.warning("%s rows of %s have only empty cells%s.", if_asked(len(blanks), "Some"), file, example)
 
 
 def _with_odd_rows_singly(rows: Iterator[Numbered], header: list[str]) -> Iterator[Numbered]:

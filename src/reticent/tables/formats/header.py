@@ -10,6 +10,7 @@ from functools import cached_property
 
 from reticent.data_file import DataFile
 from reticent.errors import InputError
+from reticent.progress import if_asked
 from reticent.tables.cells.dates import moments
 from reticent.tables.cells.numerals import readings
 from reticent.tables.cells.values import MISSING_SPELLINGS
@@ -133,8 +134,9 @@ def _require_no_data(row: Row, below: Sequence[Row], file: DataFile, expected: E
     if like_names or not like_data:
         return
     if is_doubted or count_named(like_data, expected) or len(like_data) >= len(row) / 2:
+        example = if_asked(f", with cells such as {like_data[0][:40]!r}")
         raise InputError(
-            f"The top row of {file} looks like data, with cells such as {like_data[0][:40]!r}, and column names are "
+            f"The top row of {file} looks like data{example}, and column names are "
             f"published. If there is no header, pass --no-header, which names the columns column_1 to "
             f"{name_by_place(len(row) - 1)}, or name them with --columns. If it is the header, pass --header."
         )

@@ -150,6 +150,7 @@ def _stacked(vectors: np.ndarray) -> np.ndarray:
 
 def _from_columns(header: list[Any], given: list[Any], source: str, expected: Expected) -> Table:
     names, columns = checked_names(header, source, expected), []
+    expected = expected.under_header(names)
     for name, values in zip(names, given, strict=True):
         try:
             is_unit = expected.unit and folded(name) == folded(expected.unit)

@@ -9,7 +9,7 @@ import python_calamine
 
 from reticent.data_file import DataFile
 from reticent.errors import InputError, listing, suggestion
-from reticent.progress import log
+from reticent.progress import if_asked, log
 from reticent.tables.cells.numerals import beyond_doubt
 from reticent.tables.cells.values import spell
 from reticent.tables.expectation import Expected, may_have_decimal_commas
@@ -44,7 +44,8 @@ def workbook_batches(stream: io.BufferedReader, file: DataFile, expected: Expect
         table.absent = ""
     lines = [line for batch in batches for line in batch.lines]
     if gaps := [line + 1 for line, after in itertools.pairwise(lines) if after > line + 1]:
-        log.warning("Blank rows of %s, such as line %d, are skipped, so the rows below them move up.", file, gaps[0])
+        example = if_asked(f", such as line {gaps[0]},")
+        log.warning("Blank rows of %s%s are skipped, so the rows below them move up.", file, example)
     yield Batch(table, lines)
 
 

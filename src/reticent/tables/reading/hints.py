@@ -2,14 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from reticent.errors import listing
-from reticent.progress import log, tracked
+from reticent.progress import if_asked, log, tracked
 from reticent.tables.cells.categories import category_keys, count_values, loose_key
 from reticent.tables.cells.dates import moments
 from reticent.tables.cells.quantities import UNITS
@@ -18,7 +16,7 @@ from reticent.tables.reading.holdings import names_in_use
 from reticent.tables.schema.columns import Column, Target
 from reticent.tables.schema.inference import holds_row_numbers
 from reticent.tables.schema.kinds import unit_codes
-from reticent.tables.table import Cells, Table
+from reticent.tables.table import Table
 
 _ROWS_LOOKED_AT = 5000
 _MOST_VALUES = _DATES_LOOKED_AT = 200
@@ -32,23 +30,15 @@ def warn_of_doubtful_columns(table: Table, declared: Mapping[str, Column | None]
     _warn_of_day_numbers(table, [name for name, column in declared.items() if column is None])
 
 
-def warn_if_copied(public: Table, private: Table, names: list[str]) -> None:
-    if not names or not len(private):
-        return
-    frames = (pd.DataFrame({name: _hashable(table.columns[name]) for name in names}) for table in (public, private))
-    ours, theirs = (np.asarray(pd.util.hash_pandas_object(frame, index=False)) for frame in frames)
-    if len(pd.unique(theirs)) > 0.9 * len(theirs) and np.isin(ours, theirs).mean() > 0.9:
-        log.warning("Nearly all public rows are also private rows. Public rows get no protection at all.")
-
-
 def unlabelled_rows(target: Target, table: Table) -> Iterator[str]:
     if count := int((target.codes(table) < 0).sum()):
-        yield f"{count} rows are not learnt from: {target.why_unusable}."
+        yield f"{if_asked(count, 'Some')} rows are not learnt from: {target.why_unusable}."
 
 
 def rare_names(known: Collection[str], table: Table) -> Iterator[str]:
     if hidden := [name for name in names_in_use(table) if name not in known]:
-        yield f"Too few rows hold {listing(hidden, 4)} to name it. Declare it in --schema to learn from it."
+        names = if_asked(listing(hidden, 4), "some column")
+        yield f"Too few rows hold {names} to name it. Declare it in --schema to learn from it."
 
 
 def columns_to_declare(undeclared: Iterable[str], table: Table) -> Iterator[str]:
@@ -66,11 +56,6 @@ def columns_to_declare(undeclared: Iterable[str], table: Table) -> Iterator[str]
             yield f"The column {name!r} has several units of measure. Declare the one to convert to in --schema."
 
 
-def _hashable(cells: Cells) -> Any:
-    """Text as categories, so that each value is hashed once."""
-    return cells.dictionary_encode().to_pandas() if isinstance(cells, pa.Array) else cells
-
-
 def _has_several_units(text: pa.Array) -> bool:
     return len(set(unit_codes(Table({"": text}, len(text)), "").tolist()) - {len(UNITS)}) > 1
 
@@ -80,7 +65,8 @@ def _warn_of_short_years(table: Table) -> None:
         for cell in cells[:_DATES_LOOKED_AT].unique().to_pylist() if isinstance(cells, pa.Array) else ():
             years = [moment.year for moment in moments(cell).values() if str(moment.year) not in cell]
             if years and years[0] > date.today().year:
-                log.warning("%.40r in %r is read as the year %d. Write years with four digits.", cell, name, years[0])
+                read = if_asked(f"{cell[:40]!r} in {name!r} is read as the year {years[0]}")
+                log.warning("%s. Write years with four digits.", read or f"A date in {name!r} is read as in the future")
                 break
 
 
@@ -105,10 +91,9 @@ def warn_of_near_spellings(table: Table) -> None:
             is_word = any(map(str.isalpha, key := loose_key(value)))
             if is_word and (other := firsts.setdefault(key, value)) != value:
                 log.warning(
-                    "The column %r has both %.40r and %.40r, which may be learnt as two values. "
+                    "The column %r has %s, which may be learnt as two values. "
                     "If they are one, spell them alike or declare the values.",
                     name,
-                    other,
-                    value,
+                    if_asked(f"both {other[:40]!r} and {value[:40]!r}", "two spellings that are nearly alike"),
                 )
                 break

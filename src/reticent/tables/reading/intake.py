@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reticent.errors import InputError, listing, suggestion
-from reticent.progress import log
+from reticent.progress import if_asked, log, logs_private
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.batch import Batch
+from reticent.tables.id_names import may_name_a_person
 from reticent.tables.limits import LONGEST_CELL
 from reticent.tables.names import renames
 from reticent.tables.reading.notation import Notation
@@ -18,9 +19,10 @@ from reticent.tables.table import Table
 
 def taken_in(batches: Iterable[Batch], expected: Expected, notation: Notation) -> Iterator[Table]:
     unlabelled = oversized = 0
-    verbatim = {*expected.targets} - {*expected.layout.numeric_targets} | {*expected.layout.verbatim}
     for batch in batches:
         table = _under_expected_names(batch.table, expected)
+        layout = expected.under_header(table.names if table.absent is None else ()).layout
+        verbatim = {*expected.targets} - {*layout.numeric_targets} | {*layout.verbatim}
         batch = Batch(table, batch.lines, batch.noun)
         texts = [name for name, cells in table.columns.items() if isinstance(cells, pa.Array)]
         for name in texts:
@@ -30,9 +32,10 @@ def taken_in(batches: Iterable[Batch], expected: Expected, notation: Notation) -
             table, unlabelled = table.take(np.flatnonzero(~blank)), unlabelled + int(blank.sum())
         yield table
     if oversized:
-        log.warning("%d cells have over %s characters, and count as missing.", oversized, f"{LONGEST_CELL:,}")
+        some = if_asked(oversized, "Some")
+        log.warning("%s cells have over %s characters, and count as missing.", some, f"{LONGEST_CELL:,}")
     if unlabelled:
-        log.warning("%d rows are not learnt from: their label is empty.", unlabelled)
+        log.warning("%s rows are not learnt from: their label is empty.", if_asked(unlabelled, "Some"))
 
 
 def _under_expected_names(table: Table, expected: Expected) -> Table:
@@ -47,10 +50,12 @@ def _under_expected_names(table: Table, expected: Expected) -> Table:
     others = table.columns.keys() - set(expected.names)
     if table.absent is not None and (table.absent != "" or len(lacking) < len(expected.features)):
         if lacking and table.absent == "":
-            advice = suggestion(lacking[0], [name for name in table.names if name in others])
+            advice = suggestion(lacking[0], [name for name in table.names if name in others], may_list=logs_private())
             log.warning("No row of %s has %s, which counts as missing. %s", table.source, listing(lacking), advice)
         table, lacking = table.filled_out(lacking), []
     # The other columns stay if one is lacking, for the error to choose a suggestion from.
+    if expected.is_private and expected.unit is None:  # such columns may show that people have several rows
+        others = {name for name in others if not may_name_a_person(name)}
     return table if lacking else table.without(others)
 
 

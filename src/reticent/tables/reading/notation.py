@@ -5,6 +5,7 @@ get a file refused, and can never change how another row is read.
 """
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ import pyarrow.compute as pc
 
 from reticent.data_file import COMMA, POINT, DataFile
 from reticent.errors import InputError
+from reticent.progress import if_asked
 from reticent.tables.cells import dates, numerals
 from reticent.tables.cells.quantities import with_number
 from reticent.tables.cells.values import PLAIN_NUMBER, respelled, spell
@@ -152,4 +154,6 @@ def _new_spelling(spellings: Mapping[str, str], cell: str) -> str:
 
 
 def _quoted(batch: Batch, name: str, cell: str) -> str:
-    return f"{batch.place(pc.index(batch.table.columns[name], cell).as_py())} has {cell!r} in {name!r}"
+    # Every cell of that shape is as doubtful, so the shape alone names the cause.
+    shown = if_asked(repr(cell), f"a cell like {re.sub('[0-9]', '#', cell)!r}")
+    return f"{batch.place(pc.index(batch.table.columns[name], cell).as_py())} has {shown} in {name!r}"

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 from reticent.data_file import COMMA, DataFile, as_data_file
 from reticent.errors import InputError
+from reticent.progress import log
 from reticent.tables.cells.values import has_label
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.memory import VECTOR_NAME
-from reticent.tables.reading.hints import warn_if_copied, warn_of_doubtful_columns
+from reticent.tables.reading.hints import warn_of_doubtful_columns
 from reticent.tables.reading.holdings import names_in_use, under_names
 from reticent.tables.reading.roles import checked_weights, sound_weights, with_monotone
 from reticent.tables.reading.rows import read_table, real_paths
+from reticent.tables.reading.screens import PublicOverlap, Screen, id_screens
 from reticent.tables.reading.streaming import Source, open_source
 from reticent.tables.reading.task import Task, TaskRequest, feature_column
 from reticent.tables.reading.task_kinds import check_public_targets, require_kind, with_kind
@@ -29,16 +31,21 @@ class Opened(NamedTuple):
     task: Task
     public: Table | None
     test: Table | None
+    screens: list[Screen]  # which all the rows must pass
 
 
 def read_task(data: Any, request: TaskRequest) -> tuple[Table, Task]:
     """For rows that get no privacy: those of a guard, or public ones."""
-    source, task, *_ = open_task(data, request, is_private=False)
-    return joined([source.head, *(source.rest or ())]), task
+    source, task, _, _, screens = open_task(data, request, is_private=False)
+    table = joined([source.head, *(source.rest or ())])
+    for screen in screens:
+        screen.judge(screen.keys(table))
+    return table, task
 
 
 def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Opened:
     target, unit, classes, schema, public, test, model = request[:7]
+    unit = unit or None
     require_kind(request)
     events = [] if request.event is None else [request.event]
     weights = [] if request.weight is None else [request.weight]
@@ -56,8 +63,13 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     expected = Expected(
         wanted, tuple(candidates), layout, model.extras, model.is_complete, is_private=True, unit=unit, ignored=ignored
     )
+    expected = replace(expected, finds_unit=request.unit is None and request.finds_unit)
     source = open_source(data, "the private rows" if is_private else "the rows", expected)
     table = source.head
+    if table.absent is None and (found_unit := expected.under_header(table.names).unit) != unit:
+        unit, units, layout = found_unit, [str(found_unit)], expected.under_header(table.names).layout
+        log.info("%r is taken for people's ids, so all rows with one id are protected together.", unit)
+    screens = [] if request.unit is not None else id_screens(table.without([*candidates, *weights]), unit)
 
     targets = tuple(dict.fromkeys(_target_names(given, table)))
     table.require(targets, " to predict")
@@ -74,9 +86,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     layout = replace(layout, repeated=table.repeated)
     if not table.has_header and (table.absent is None or not is_private):
         layout = replace(layout, names=tuple(table.names))
-    task = Task(
-        targets, declared_classes(classes, declared), {}, unit, layout, path=table.path, has_header=table.has_header
-    )
+    task = Task(targets, declared_classes(classes, declared), {}, unit, layout, has_header=table.has_header)
     task = with_kind(replace(task, weight=request.weight, is_additive=request.is_additive), request, table, declared)
     if table.absent is None:
         table.require(declared.columns, ", which the schema declares,")
@@ -112,7 +122,8 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     if public_rows is not None:
         _require_alike(public_rows, table, task)
         check_public_targets(task, public_rows)
-    return Opened(source, task, public_rows, None if test is None else _read_test(test, task))
+        screens.append(PublicOverlap.of(public_rows, table, task.features))
+    return Opened(source, task, public_rows, None if test is None else _read_test(test, task), screens)
 
 
 def _require_alike(public: Table, private: Table, task: Task) -> None:
@@ -122,7 +133,6 @@ def _require_alike(public: Table, private: Table, task: Task) -> None:
             raise InputError(
                 f"The cells of {name!r} have one shape in {public.source} and another in {private.source}."
             )
-    warn_if_copied(public, private, [name for name in task.features if not public.vector_shape(name)])
 
 
 def _read_test(rows: Any, task: Task) -> Table:

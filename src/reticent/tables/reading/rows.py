@@ -12,7 +12,7 @@ from reticent.errors import InputError
 from reticent.tables.expectation import ANYTHING, Expected
 from reticent.tables.formats.batch import Batch
 from reticent.tables.formats.detection import file_batches, require_options_of
-from reticent.tables.formats.folder import Member, member_batches, members_of
+from reticent.tables.formats.folder import Member, member_batches, members_of, require_written_once
 from reticent.tables.formats.memory import from_memory
 from reticent.tables.names import renames
 from reticent.tables.reading.intake import taken_in
@@ -52,7 +52,7 @@ def read_batches(data: Any, role: str, expected: Expected) -> Iterator[Table]:
         return
     file = as_data_file(data)
     for table in taken_in(_file_batches(file, expected), expected, Notation(file, expected.layout)):
-        table.path = Path(file) if Path(file).name not in ("", "..") else Path(file).resolve()  # it names the data set
+        table.path = Path(file)
         yield table
 
 
@@ -94,7 +94,10 @@ def _file_batches(location: str | os.PathLike[str], expected: Expected) -> Gener
             yield from file_batches(file, expected)
         elif file.format in (None, "parquet"):
             require_options_of("parquet", file)
-            yield from member_batches(members_of(Path(file)), expected)
+            members = members_of(Path(file))
+            if expected.is_private:
+                require_written_once(members, expected)
+            yield from member_batches(members, expected)
         else:
             raise InputError(f"{file} is a folder, and only Parquet files are read from one. Name a file.")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import scipy.sparse
@@ -18,7 +17,7 @@ class TaskRequest(NamedTuple):
     """As the user gave it."""
 
     target: str | Sequence[str]
-    unit: str | None = None
+    unit: str | None = None  # '' says that each row is one person
     classes: Iterable[object] | None = None
     schema: SchemaSource | None = None
     public: Any = None
@@ -30,6 +29,7 @@ class TaskRequest(NamedTuple):
     event: str | None = None
     event_value: object = None  # or a list of them
     is_additive: bool = False
+    finds_unit: bool = True  # whether the header may choose the unit, if none is given
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,6 @@ class Task:
     layout: Layout = PLAIN_LAYOUT
     buys_names: bool = False  # of more features, because the rows name their own columns
     ignored: tuple[str, ...] = ()
-    path: Path | None = None  # of the file
     has_header: bool = True
     unnamed: Mapping[str, Column | None] = field(default_factory=dict)  # what the format says of names to be bought
     kind: str = "classification"

@@ -1,0 +1,136 @@
+"""Checks of all the rows together, for mistakes that would make the guarantee false.
+
+A screen can only get the file refused, before the charge. It changes nothing about a file that passes.
+"""
+
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reticent.errors import InputError
+from reticent.tables.cells.values import looks_like_prose, looks_missing
+from reticent.tables.id_names import may_name_a_person, names_a_person, names_an_id
+from reticent.tables.repeats import CHANCE, are_shared_beyond_chance, cell_hashes, row_hashes
+from reticent.tables.table import Table
+from reticent.tables.units import nameless_rows, unit_ids
+
+# Letters and then a serial number, a long hexadecimal string, or an e-mail address.
+_SHAPE_OF_AN_ID = r"^([A-Za-z]+[-_]?\d{5,}|[A-Za-z]{2,}[-_]?\d{4}|[0-9a-fA-F-]{24,}|[^@\s]+@[^@\s]+\.\w+)$"
+_ROWS_LOOKED_AT = 500
+_MOST_CATEGORIES = 30  # a column with no more values than this is no list of people, unless its name says so
+# Where only the cells suggest ids, they are taken for people's if a value has at most so many rows on average.
+_MOST_ROWS_OF_A_PERSON = 4
+_MOST_ROWS_WITHOUT_AN_ID = 0.05
+_ROWS_ARE_PEOPLE = "If each row is a different person, pass --unit ''."
+
+
+class Screen(Protocol):
+    def keys(self, rows: Table) -> np.ndarray:
+        """Hashes for some of the rows. The table may come in parts, in any order."""
+
+    def judge(self, keys: np.ndarray) -> None:
+        """Raises InputError, given the keys of all parts."""
+
+
+def id_screens(head: Table, unit: str | None) -> list[Screen]:
+    """For a run that was given no unit. `unit` is the one that the header chose, if any."""
+    if unit is not None:
+        _require_usable_ids(head, unit)
+        return []
+    screens: list[Screen] = []
+    for name in (name for name in head.names if not head.vector_shape(name)):
+        if names_a_person(name):
+            screens.append(RepeatedIds(name))
+        elif may_name_a_person(name) and not _mostly(head, name, looks_like_prose):
+            screens.append(RepeatedIds(name, _MOST_CATEGORIES))
+        elif names_an_id(name) or _mostly(head, name, _looks_like_id):
+            screens.append(RepeatedIds(name, _MOST_CATEGORIES, 1 / _MOST_ROWS_OF_A_PERSON))
+    return screens
+
+
+@dataclass(frozen=True)
+class RepeatedIds:
+    """Someone with ten rows would have ten times the ε, and their rare values could be published."""
+
+    column: str
+    fewest_values: int = 0
+    least_share_distinct: float = 0
+
+    def keys(self, rows: Table) -> np.ndarray:
+        rows = rows.filled_out([self.column]).select([self.column])
+        if isinstance(rows.columns[self.column], pa.Array):
+            ids = unit_ids(rows, self.column)
+            hashes = pd.util.hash_array(ids.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+            return np.asarray(hashes[np.asarray(ids.indices)][~nameless_rows(rows, self.column)])
+        numbers = rows.columns[self.column]
+        return np.asarray(pd.util.hash_array(numbers[numbers == numbers]))
+
+    def judge(self, keys: np.ndarray) -> None:
+        if max(self.fewest_values, self.least_share_distinct * len(keys)) < len(pd.unique(keys)) < len(keys):
+            raise InputError(
+                f"{self.column!r} looks like people's ids, and some of them repeat. Each row would be protected alone, "
+                f"which does not protect a person. Pass --unit {shlex.quote(self.column)}. {_ROWS_ARE_PEOPLE}"
+            )
+
+
+@dataclass(frozen=True)
+class PublicOverlap:
+    """Public rows get no protection, and parts of them end up in the model."""
+
+    columns: tuple[str, ...]
+    public: np.ndarray
+    chance_of_a_match: float  # between two rows, if the columns were independent
+
+    @classmethod
+    def of(cls, public: Table, private: Table, features: Iterable[str]) -> "PublicOverlap":
+        # A copy may have been numbered afresh.
+        columns = tuple(name for name in features if not (may_name_a_person(name) or names_an_id(name)))
+        some = private.take(np.arange(min(len(private), 20 * _ROWS_LOOKED_AT)))
+        counts = (np.unique(cell_hashes(some, name), return_counts=True)[1] for name in columns)
+        chance = np.prod([np.sum((each / max(len(some), 1)) ** 2) for each in counts])
+        return cls(columns, row_hashes(public, columns), float(chance))
+
+    def keys(self, rows: Table) -> np.ndarray:
+        return row_hashes(rows, self.columns)
+
+    def judge(self, keys: np.ndarray) -> None:
+        if not np.isin(self.public, keys).any():
+            return
+        # Where no two rows could be equal by chance, and no two private rows are, even one match is a copy.
+        is_any_a_copy = self.chance_of_a_match * len(keys) * len(self.public) < CHANCE and pd.Index(keys).is_unique
+        sides = np.repeat([0, 1], [len(keys), len(self.public)])
+        if is_any_a_copy or are_shared_beyond_chance(np.concatenate([keys, self.public]), sides):
+            raise InputError(
+                "More of the public rows are also private rows than chance would give. Public rows get no protection, "
+                "and parts of them are published. Leave out --public, or give rows from another source."
+            )
+
+
+def _require_usable_ids(head: Table, unit: str) -> None:
+    """Nobody asked for this unit, so it must not cost rows in silence."""
+    remedy = f"To leave those rows out, pass --unit {shlex.quote(unit)}. {_ROWS_ARE_PEOPLE}"
+    if nameless_rows(head, unit).sum() > _MOST_ROWS_WITHOUT_AN_ID * len(head):
+        raise InputError(f"{unit!r} is named as people's ids, and many rows have none. {remedy}")
+    if len(unit_ids(head, unit).dictionary) <= _MOST_CATEGORIES < len(head) / _MOST_ROWS_OF_A_PERSON:
+        raise InputError(
+            f"{unit!r} is named as people's ids, and holds too few different ones to learn from privately. "
+            f"Name the real ids with --unit. {_ROWS_ARE_PEOPLE}"
+        )
+
+
+def _mostly(table: Table, name: str, test: Callable[[pa.Array], np.ndarray]) -> bool:
+    if not isinstance(cells := table.columns[name], pa.Array):
+        return False
+    some = cells[:_ROWS_LOOKED_AT]
+    some = some.filter(~looks_missing(some))
+    return bool(test(some).sum() > 0.8 * len(some))
+
+
+def _looks_like_id(text: pa.Array) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(text, _SHAPE_OF_AN_ID))
