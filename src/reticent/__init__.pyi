@@ -14,6 +14,7 @@ from .api.regressor import PrivateRegressor as PrivateRegressor
 from .api.reporting import write_report as write_report
 from .api.scoring import score as score
 from .api.teaching import teach as teach
+from .api.thresholding import threshold as threshold
 from .api.training import train as train
 from .data_file import DataFile as DataFile
 from .errors import BudgetError as BudgetError

@@ -28,10 +28,10 @@ class Labels:
         """Labels as the user spelled them; empty where there is none."""
         return np.array([*self.classes, ""], dtype=object)[self.codes]
 
-    def only(self, is_granted: np.ndarray) -> "Labels":
-        """These labels, with every other row marked as exhausted."""
+    def only(self, is_granted: np.ndarray, otherwise: str = EXHAUSTED) -> "Labels":
+        """These labels, with no answer for every other row."""
         scores = None if self.scores is None else np.where(is_granted[:, None], self.scores, np.nan)
-        statuses = np.where(is_granted, self.statuses, EXHAUSTED)
+        statuses = np.where(is_granted, self.statuses, otherwise)
         return replace(self, codes=np.where(is_granted, self.codes, -1), statuses=statuses, scores=scores)
 
 
@@ -73,12 +73,21 @@ class Extras:
 
 
 @dataclass(frozen=True)
+class Identity:
+    """What ties each answer to its row."""
+
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    index: pd.Index | None = None
+
+
+@dataclass(frozen=True)
 class Answers:
     """With several targets, `predictions` and `statuses` have a column for each."""
 
     by_target: Mapping[str, Labels]
     reasons: Mapping[str, np.ndarray] = field(default_factory=dict)  # reason_1 and so on, if they were asked for
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # lower and upper, or risk_365 and so on
+    identity: Identity = field(default_factory=Identity)
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":
@@ -104,6 +113,18 @@ class Answers:
             by_target[name] = replace(labels, codes=codes, statuses=labels.statuses[rows], scores=scores)
         return Answers(by_target)
 
+    def abstaining(self, rows: np.ndarray) -> "Answers":
+        """With no answer in these rows."""
+        if not rows.any():
+            return self
+        by_target = {name: own.only(~rows | (own.codes < 0), ABSTAINED) for name, own in self.by_target.items()}
+        return replace(self, by_target=by_target)
+
+    def where_answered(self, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Text that is empty in the rows with no answer."""
+        is_answered = next(iter(self.by_target.values())).codes >= 0
+        return {name: np.where(is_answered, cells, "") for name, cells in columns.items()}
+
     @property
     def predictions(self) -> np.ndarray:
         return _side_by_side([labels.predictions for labels in self.by_target.values()])
@@ -120,7 +141,9 @@ class Answers:
             columns |= {f"prediction{suffix}": labels.predictions, f"status{suffix}": labels.statuses}
             if scores and labels.scores is not None:
                 columns |= {f"score{suffix}_{name}": labels.scores[:, i] for i, name in enumerate(labels.classes)}
-        return pd.DataFrame({**columns, **self.extras, **self.reasons})
+        columns |= {**self.extras, **self.reasons}
+        kept = {name + " (kept)" * (name in columns): cells for name, cells in self.identity.columns.items()}
+        return pd.DataFrame(kept | columns, index=self.identity.index)
 
 
 class Exhausted(BudgetError):

@@ -43,6 +43,7 @@ ROUTES = [
 ]
 AFTERWARDS = ["predict model new.csv", "certify model", "report model --out page.html", "budget --dataset rows --json"]
 PUBLISHED = ["export model --format onnx --out model.onnx", "explain model --json", "predict model new.csv --reasons 1"]
+DECIDED = ["threshold model 0.3 --out flagging"]
 EVALUATIONS = [
     "evaluate model --data rows.csv --epsilon 50 --recall 0.8 --by home --by branch --by income",
     "evaluate model model --data rows.csv --epsilon 1 --json",
@@ -74,7 +75,7 @@ _CHANGING = re.compile(r"[0-9a-f]{16,}|\d{4}-\d\d-\d\d[T ][\d:.+]+")  # ids and 
 
 
 def test_no_command_or_kind_of_model_is_left_out():
-    replayed = {line.split()[0] for line in (*ROUTES, *AFTERWARDS, *PUBLISHED, *EVALUATIONS)}
+    replayed = {line.split()[0] for line in (*ROUTES, *AFTERWARDS, *PUBLISHED, *DECIDED, *EVALUATIONS)}
     assert replayed | OTHERS.keys() == typer.main.get_command(app).commands.keys()
     assert {stored.__name__ for stored in MODELS} == {"Student", "StoredTeachers", "Defence"}
 
@@ -96,6 +97,7 @@ def everything_shown(route, rows, folder, cli, monkeypatch, dictated=None):
     with replay.recording(monkeypatch, dictated) as transcript:
         lines = [f"{route} rows.csv --unit person --epsilon {epsilon} --jobs 1 --out model --json", *AFTERWARDS]
         extras = [line for task, line in EXTRAS.items() if task in route]
+        extras += DECIDED * (route.count("--target") == 1 and "--task" not in route)
         exported = "exported" if route.count("--target") > 1 else "model.onnx"  # several targets need a folder
         published = [line.replace("model.onnx", exported) for line in PUBLISHED]
         outcomes = {line: cli(line) for line in lines + (published + extras) * is_published}

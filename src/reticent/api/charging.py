@@ -1,6 +1,6 @@
 """What paid runs share: open the rows, check all that is free to check, and only then charge the ledger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from reticent.noise.entropy import entropy_for
 from reticent.options.evaluating import EvaluateOptions
 from reticent.options.learning import LearnsPrivately
 from reticent.progress import withheld
-from reticent.tables import TaskRequest
+from reticent.tables import Selection, TaskRequest
 from reticent.trainers.rules import RuleRequest, open_budget
 from reticent.user_code.importing import resolve_extractor
 
@@ -89,6 +89,12 @@ class PendingRun(PendingCharge):
         """`roles` are more fields of the TaskRequest."""
         request = TaskRequest(options.target, options.unit, options.classes, options.schema, options.public, test)
         roles |= {"kind": options.task, "event": options.event, "event_value": options.event_value}
+        request = request._replace(
+            positive=options.positive,
+            threshold=options.threshold,
+            weighted_labels=tuple(options.class_weight) if isinstance(options.class_weight, Mapping) else (),
+            selection=Selection.of(options.features, options.exclude),
+        )
         super().__init__(options, purpose, request._replace(**roles), models)
         self._options, dimensions = options, max(20, 2 * len(self.task.classes or ()))
         self.representation = Representation(resolve_extractor(options.extractor), options.graph, dimensions)

@@ -12,10 +12,11 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
+import numpy as np
 from sklearn.model_selection import GridSearchCV, ParameterGrid, RandomizedSearchCV, check_cv
 from sklearn.pipeline import Pipeline
 
-from reticent.errors import BudgetError
+from reticent.errors import BudgetError, InputError
 from reticent.ledger.accounts import Ledger
 
 _ADVICE = (
@@ -45,6 +46,24 @@ def advice_on_validation() -> Iterator[None]:
         if any(_model_selection_frames()):
             raise BudgetError(f"{error} {_ADVICE}") from None
         raise
+
+
+def labels_are_positions(estimator: Any, declared: np.ndarray | None) -> bool:
+    """Whether the labels stand for the declared classes by their places in sorted order.
+
+    For probabilities, `cross_val_predict` renumbers the labels from 0, and does not tell the estimator.
+    """
+    for frame in _model_selection_frames():
+        given = frame.f_locals
+        if frame.f_code.co_name == "_fit_and_predict" and given.get("method") != "predict":
+            names_labels = estimator.positive is not None or isinstance(estimator.class_weight, Mapping)
+            if len(np.unique(given["y"])) != len(declared) if declared is not None else names_labels:
+                raise InputError(
+                    "cross_val_predict renumbers the labels, so they cannot be matched with those that you named. "
+                    "Give `classes`, with exactly the labels that y holds."
+                )
+            return declared is not None
+    return False
 
 
 def _require_room_for(fits: int, estimator: Any) -> None:

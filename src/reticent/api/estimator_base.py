@@ -17,7 +17,7 @@ from reticent.errors import InputError
 from reticent.ledger.connection_strings import without_password
 from reticent.ledger.database import locate
 from reticent.options.learning import TrainOptions
-from reticent.tables import Expected, IgnoredColumn, Table, read_schema
+from reticent.tables import Expected, IgnoredColumn, Selection, Table, read_schema
 from reticent.tables.formats.memory import VECTOR_NAME, as_array, column_cells, from_memory
 from reticent.tables.reading.opening import require_apart
 
@@ -55,6 +55,10 @@ class PrivateEstimator(BaseEstimator):
         location = locate(self.ledger)
         has_password = without_password(location) != location  # which is never copied from the environment
         return {**super().__getstate__(), "ledger": self.ledger if has_password else location}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A stored estimator may be older than some of the parameters."""
+        super().__setstate__(type(self)().get_params(deep=False) | state)
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         shown: Any = type(self).__new__(type(self))
@@ -95,7 +99,13 @@ class PrivateEstimator(BaseEstimator):
     def _answer(self, X: Any, **asked: Any) -> Answers:
         check_is_fitted(self, "student_")
         table = from_memory(
-            X, "X", Expected(tuple(self._names), layout=self.student_.receipt.layout, ignored=self._expected().ignored)
+            X,
+            "X",
+            Expected(
+                tuple(filter(self.student_.selection.allows, self._names)),
+                layout=self.student_.receipt.layout,
+                selection=self.student_.selection,
+            ),
         )
         if not (_has_names(X) and hasattr(self, "feature_names_in_")):
             if (width := _width(X, table)) != self.n_features_in_:
@@ -105,14 +115,21 @@ class PrivateEstimator(BaseEstimator):
                 )
             if len(table.names) == len(self._names):
                 table = Table(dict(zip(self._names, table.columns.values(), strict=True)), len(table), "X")
-        return self.student_.answer(table.columns, **asked)
+        return self.student_.answer(table.columns, abstain=False, **asked)
 
     def _expected(self) -> Expected:
         declared = {} if self.schema is None else read_schema(self.schema).columns
         ignored = tuple(name for name, column in declared.items() if isinstance(column, IgnoredColumn))
         wants_vectors = self.extractor is not None or self.graph
         extras = (VECTOR_NAME,) if wants_vectors else (self.unit,) if self.unit else ()
-        return Expected(tuple(declared), extras=extras, unit=self.unit, ignored=ignored, finds_unit=self.unit is None)
+        return Expected(
+            tuple(declared),
+            extras=extras,
+            unit=self.unit,
+            ignored=ignored,
+            selection=Selection.of(self.features, self.exclude),
+            finds_unit=self.unit is None,
+        )
 
 
 def _label_columns(y: Any, estimator: str) -> np.ndarray:

@@ -1,18 +1,13 @@
 """`explain`: what a published model does with each column."""
 
-import os
 from pathlib import Path
 
 from reticent.atomic import require_free, write_file
 from reticent.errors import InputError
 from reticent.explaining.points import Explanation, explanation_of
-from reticent.models.student import Student
 from reticent.options.option import takes
 from reticent.options.using import ExplainOptions
-from reticent.store.folder import load
-from reticent.store.manifest import read_manifest
-
-_ONLY_STUDENTS = "Only a model made by `reticent train` can be explained: teachers and guards have to stay secret."
+from reticent.store.folder import load_student
 
 
 @takes(ExplainOptions)
@@ -30,10 +25,7 @@ def explain(options: ExplainOptions) -> Explanation:
         raise InputError(f"A plot is written as .png, .svg or .pdf, and {plot} is none of them.")
     if plot:
         require_free(plot, "--plot")
-    if isinstance(model, str | os.PathLike) and read_manifest(Path(model)).get("kind") == Student.kind:
-        model = load(model, trust=options.trust)
-    if not isinstance(student := getattr(model, "student_", model), Student):
-        raise InputError(_ONLY_STUDENTS)
+    student = load_student(model, "be explained", trust=options.trust)
     explanation = explanation_of(student.encoder, student.heads)
     if not explanation.cards[0].columns:
         raise InputError("This model reads only text or vectors, which have no points to list.")

@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from reticent.api.estimator_base import PrivateEstimator, parameters
 from reticent.options.option import with_parameters
 
-_Parameters: Any = parameters("classes", "class_weight", "threshold", "labels", "rule")
+_Parameters: Any = parameters("classes", "class_weight", "threshold", "positive", "labels", "rule")
 
 
 class PrivateRegressor(_Parameters, RegressorMixin, PrivateEstimator):

@@ -42,7 +42,7 @@ def score(model: Student, rows: Any) -> Any:
     if isinstance(rows, Table):  # it was read before the model's names were known
         table = joined(list(read_batches(rows, "the test rows", model.expected)))
     table.require([name for target in model.targets for name in target.columns], " to score against")
-    answers = model.answer(table)
+    answers = model.answer(table, abstain=False)
     if kind := _NUMERIC_SCORES.get(model.targets[0].kind):
         each = [_score_values(kind, head, answers.by_target[head.target.name], table) for head in model.heads]
         figures = np.mean([astuple(part)[1:] for part in each], axis=0).tolist()

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from reticent.api.charging import PendingRun
+from reticent.api.inheriting import with_inherited
 from reticent.api.pooling import open_origin
 from reticent.api.preflight import try_learner
 from reticent.errors import InputError, require_choice
@@ -13,13 +14,16 @@ from reticent.models.scorecard import Scorecard
 from reticent.models.student import Student
 from reticent.options.learning import TrainOptions
 from reticent.options.option import takes
+from reticent.progress import log
 from reticent.store.folder import save
-from reticent.tables import Table, TextColumn, VectorColumn
+from reticent.tables import Table, Target, TextColumn, VectorColumn
 from reticent.trainers.continuing.start import Start
 from reticent.trainers.recipe import Recipe
 from reticent.trainers.rules import RuleRequest
 from reticent.trainers.scorecard import NO_COLUMN_FOR_POINTS, ScorecardRequest
 from reticent.trainers.training import TRAINERS, train_student
+
+_BUILT_IN = "default"
 
 
 @takes(TrainOptions)
@@ -38,9 +42,16 @@ def train(options: TrainOptions) -> Student:
 def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | None]:
     """The `test` rows are read and checked before the model is paid for."""
     require_choice("method", options.method, ("auto", *TRAINERS))
-    scorecard = _scorecard_request(options)
-    shape = {"monotone": scorecard.monotone, "is_additive": True} if scorecard else {}
     origin = None if options.start_from is None else open_origin(options.start_from)
+    if origin and options.task == Target.kind:
+        options, origin = with_inherited(options, origin)
+    if not len(options.target):
+        raise InputError("Name the column to predict with --target.")
+    if isinstance(options.model, str) and options.model == _BUILT_IN:
+        options = replace(options, model=None)
+    scorecard = _scorecard_request(options)
+    shape: dict[str, Any] = {"monotone": scorecard.monotone, "is_additive": True} if scorecard else {}
+    shape |= {"inherited": origin.student.selection, "threshold": None, "weighted_labels": ()} if origin else {}
     pending = PendingRun(
         options, "train", test, [origin.student.receipt] if origin else [], weight=options.weight, **shape
     )
@@ -76,6 +87,10 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
         recipe.request, shows_keys=shows_keys, holds_out=bool(options.estimate), classes=start and start.classes
     ) as run:
         student = train_student(run, recipe, public, start)
+    for decision in student.decisions():
+        if decision.is_one_sided:
+            remedy = "Find a useful threshold with `reticent evaluate --recall`, and set it with `reticent threshold`."
+            log.warning("The model answers %s. %s", decision, remedy)
     if options.out is not None:
         save(student, options.out)
     return student, pending.file.test

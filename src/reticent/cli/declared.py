@@ -90,6 +90,8 @@ def _number_or_word(text: str) -> float | str:
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "classes": split_list,
+    "features": split_list,
+    "exclude": split_list,
     "class_weight": _class_weight,
     "tau": lambda text: text and _number_or_word(text),
     "fixed": lambda names: names or (),

@@ -27,6 +27,7 @@ from reticent.cli.report import report
 from reticent.cli.serve import serve
 from reticent.cli.teach import teach
 from reticent.cli.terminal import say, show_messages
+from reticent.cli.threshold import threshold
 from reticent.cli.train import train
 from reticent.errors import BudgetError, InputError
 
@@ -37,6 +38,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 for command in (init, plan, train, teach, guard, predict, budget, report, certify, audit, audit_privacy, export, serve):
     app.command()(command)
 app.command()(evaluate)
+app.command()(threshold)
 app.command()(explain)
 app.command()(pool)
 app.command()(backup_ledger)

@@ -3,7 +3,7 @@
 from reticent.cli import options
 from reticent.cli.declared import with_options
 from reticent.cli.sources import show_sources
-from reticent.cli.terminal import show, show_json
+from reticent.cli.terminal import show, show_decision, show_json
 from reticent.options.pooling import PoolOptions
 
 
@@ -26,3 +26,4 @@ def pool(given: options.Given, as_json: options.Json = False) -> None:
     show_sources(receipt)
     show("Charged    nothing")
     show(f"Method     {receipt.method} ({receipt.reason})")
+    show_decision(student)

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,9 +13,9 @@ from reticent.cli.declared import with_options
 from reticent.cli.terminal import show_json
 from reticent.errors import InputError
 from reticent.options.using import PredictOptions
-from reticent.progress import plain
+from reticent.progress import log, plain
 
-_ASKED = ("caller", "threshold", "reasons", "interval", "at")
+_ASKED = ("caller", "keep", "reasons", "interval", "at")
 
 
 @with_options(PredictOptions)
@@ -35,18 +36,22 @@ def predict(
     Examples:
       reticent predict model/ new.csv
       reticent predict model/ new.csv --scores --out labelled.csv
-      reticent predict model/ new.csv --threshold 0.2 --reasons 3
+      reticent predict model/ new.csv --keep loan_id --reasons 3
       reticent predict stay/ new.csv --interval 0.9
       reticent predict survival/ new.csv --at 365 --at 730
       reticent predict teachers/ today.csv --caller ward-3
     """
     from reticent.answers import Exhausted
     from reticent.atomic import overwrite, require_overwritable
+    from reticent.models.model import kept_columns
     from reticent.store.folder import load
     from reticent.tables import read_queries, writing
 
     model, data = load(given["model"], trust=given["trust"], ledger=given["ledger"]), given["data"]
-    table = read_queries(data, model.expected)
+    model = model.deciding(given["threshold"], given["positive"])
+    for decision in model.decisions() if given["threshold"] is not None else ():
+        log.info("The answer is %s.", decision)
+    table = read_queries(data, replace(model.expected, kept=kept_columns(given["keep"])))
     if scores and not model.gives_scores:
         raise InputError(
             "This model gives labels, and no scores. Leave out --scores. "

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import Progress
 
+from reticent.errors import listing
 from reticent.ledger.admission import describe_unit
 from reticent.progress import log, plain
 
 if TYPE_CHECKING:
     from reticent.discovery.receipt import Receipt
     from reticent.evaluation.results import Evaluation
+    from reticent.models.student import Student
 
 _SECONDS_BETWEEN_LINES = 5
 _SECONDS_BEFORE_A_BAR = 0.3
@@ -52,6 +54,13 @@ def show_guarantee(receipt: "Receipt | Evaluation") -> None:
     else:
         show("Guarantee  none: the noise was seeded, so this is NOT private")
     show(f"Charged    to the data set {receipt.dataset!r}")
+
+
+def show_decision(student: "Student") -> None:
+    for decision in student.decisions():
+        show(f"Answers    {decision}")
+    if student.selection.excluded:
+        show(f"Excluded   {listing(student.selection.excluded)}")
 
 
 def show_json(result: Mapping[str, Any]) -> None:

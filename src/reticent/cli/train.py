@@ -10,7 +10,7 @@ from reticent.cli import options
 from reticent.cli.declared import with_options
 from reticent.cli.file_options import FileOptions
 from reticent.cli.sources import show_sources
-from reticent.cli.terminal import show, show_guarantee, show_json, show_table
+from reticent.cli.terminal import show, show_decision, show_guarantee, show_json, show_table
 from reticent.options.learning import TrainOptions
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def _show_result(student: "Student", scores: "Scores | None", out: Path) -> None
     else:
         show_guarantee(receipt)
     show(f"Method     {receipt.method} ({receipt.reason})")
+    show_decision(student)
     safety = "; safe to publish" * receipt.private
     for found, target in zip(receipt.estimates, student.targets, strict=False):
         if found.risks:

@@ -19,7 +19,8 @@ _KEY_SHARE = 0.25
 
 def with_bought_names(task: Task, data: PrivateDataset) -> Task:
     declared = {*task.features, *task.truths, *task.ignored, *filter(None, [task.unit, task.weight])}
-    names = data.common_names(NAMES, _KEY_SHARE, declared)
+    declared |= set(task.selection.excluded)
+    names = list(filter(task.selection.allows, data.common_names(NAMES, _KEY_SHARE, declared)))
     if not names and not task.features:
         raise InputError(
             "Too few rows to find the column names privately. Declare them with --columns, --schema or --public."

@@ -24,6 +24,10 @@ class Reference:
         encoder = fit_encoder(schema, rows, asked, made_up=origin != PUBLIC)
         return cls(schema, rows.select(encoder.names), encoder, origin)
 
+    @property
+    def has_public_rows(self) -> bool:
+        return self.origin in (PUBLIC, BOTH)
+
     def detailed(self, detail: float) -> "Reference":
         return replace(self, encoder=with_detail(self.encoder, self.schema, self.rows, detail))
 

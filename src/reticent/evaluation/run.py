@@ -95,7 +95,7 @@ def _outputs(models: list[tuple[str, Student, BaseHead]], rows: Table) -> dict[s
 
 
 def _hints(name: str, outputs: str, model: Student, head: BaseHead, rows: Table) -> Iterator[str]:
-    yield from (f"For {name}: {message}" for message in Misfits.of(model.schema, rows).messages())
+    yield from (f"For {name}: {message}" for message in Misfits.of(model.schema, rows, model.usual_gaps).messages())
     if failures := int(np.isnan(rows.columns[outputs]).any(axis=1).sum()):
         yield f"The learner of {name} failed on {failures} rows, which are left out."
     if unknown := int((head.target.codes(rows) < 0).sum()):

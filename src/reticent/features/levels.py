@@ -61,14 +61,17 @@ def bending_knots(knots: np.ndarray, curves: np.ndarray, tolerance: float, most:
     return kept
 
 
-def _counts(column: Encoding, rows: Table) -> np.ndarray:
+def level_codes(column: NumberEncoding | CategoryEncoding, rows: Table) -> np.ndarray:
+    """Each cell's level. A number's is its nearest knot."""
     if isinstance(column, CategoryEncoding):
-        size = len(column.values) + 1
-        return np.bincount(codes_among(rows.text(column.name), column.values) % size, minlength=size)
-    if not isinstance(column, NumberEncoding):
-        return np.zeros(0, dtype=np.int64)
+        return codes_among(rows.text(column.name), column.values) % (len(column.values) + 1)
     numbers, words, knots = column.numbers(rows), column.word_codes(rows), len(column.knots)
     nearest = np.rint(np.interp(np.nan_to_num(numbers), column.knots, np.arange(knots))).astype(np.int64)
-    missing = knots + len(column.words)
-    codes = np.where(words >= 0, knots + words, np.where(np.isnan(numbers), missing, nearest))
-    return np.bincount(codes, minlength=missing + 1)
+    return np.where(words >= 0, knots + words, np.where(np.isnan(numbers), knots + len(column.words), nearest))
+
+
+def _counts(column: Encoding, rows: Table) -> np.ndarray:
+    if not isinstance(column, NumberEncoding | CategoryEncoding):
+        return np.zeros(0, dtype=np.int64)
+    named = len(column.values) if isinstance(column, CategoryEncoding) else len(column.knots) + len(column.words)
+    return np.bincount(level_codes(column, rows), minlength=named + 1)

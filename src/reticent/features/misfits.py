@@ -5,14 +5,17 @@ Whoever sent the rows is told their cells and counts. A log is told them only if
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import bdtrc
 
 from reticent.errors import listing
 from reticent.features.columns import CategoryEncoding, DateEncoding, NumberEncoding
 from reticent.features.encoding import Encoder
-from reticent.progress import log, logs_private
+from reticent.features.levels import levels_of
+from reticent.progress import logs_private
 from reticent.tables import (
     CategoryColumn,
     Column,
@@ -24,10 +27,34 @@ from reticent.tables import (
     codes_among,
     looks_missing,
     parse_truths,
+    text_array,
 )
 
 FITS, BLANK, UNREAD, FAR_OUT = range(4)
 _ROWS_TO_MISS_A_COLUMN = 20
+_FALSE_ALARM = 0.01  # for one column of a few rows
+# Usual shares are noisy, and were too small to see if they are 0. So only a share above these many times them, plus
+# this much, is news.
+_TIMES_THE_USUAL, _SHARE_UNSEEN, _SHARE_BLANK = 1.5, 0.005, 0.1
+
+
+class Gaps(NamedTuple):
+    """The shares of a column's cells, among the rows that a model learnt from."""
+
+    blank: float
+    unlisted: float  # the values that were too rare to show; NaN for a column of nothing but numbers
+
+
+def usual_gaps(encoder: Encoder, too_rare: float) -> dict[str, Gaps]:
+    """A value that was `too_rare` a share of the people could not be shown, and was lost in the counts' noise."""
+    found = {}
+    for column, _, shares in levels_of(encoder) if encoder.level_counts else ():
+        if isinstance(column, NumberEncoding):
+            found[column.name] = Gaps(shares[-1], shares[-1] + too_rare if column.words else np.nan)
+        else:  # a blank is a category of its own, if it was common enough
+            blank = shares[:-1] @ looks_missing(text_array(column.values)) + shares[-1]
+            found[column.name] = Gaps(blank, shares[-1] + too_rare)
+    return found
 
 
 def columns_of(encoder: Encoder | None) -> dict[str, Column | None]:
@@ -49,38 +76,65 @@ class Misfits:
     table: Table
     names: list[str]
     states: np.ndarray  # rows by columns
+    usual: np.ndarray  # columns by the fields of Gaps; NaN where they are not known
+    is_category: np.ndarray
     quotes: bool  # whether messages hold cells and exact counts
 
     @classmethod
-    def of(cls, columns: Mapping[str, Column | None], table: Table, *, for_sender: bool = False) -> "Misfits":
+    def of(
+        cls,
+        columns: Mapping[str, Column | None],
+        table: Table,
+        gaps: Mapping[str, Gaps] | None = None,
+        *,
+        for_sender: bool = False,
+    ) -> "Misfits":
         states = np.zeros((len(table), len(columns)), dtype=np.int8)
         for position, (name, column) in enumerate(columns.items()):
             if not table.vector_shape(name):
                 states[:, position] = _states(table, name, column)
-        return cls(table, list(columns), states, for_sender or logs_private())
+        usual = np.array([(gaps or {}).get(name, (np.nan, np.nan)) for name in columns]).reshape(-1, 2)
+        is_category = np.array([isinstance(column, CategoryColumn) for column in columns.values()], dtype=bool)
+        return cls(table, list(columns), states, usual, is_category, for_sender or logs_private())
+
+    def blind_rows(self, rows: slice = slice(None)) -> np.ndarray:
+        """Whether no cell of each row tells the model anything. In a model of one column, a usual gap does."""
+        blank, unlisted = (self.usual > _SHARE_BLANK).T & (len(self.names) == 1)
+        return np.asarray(
+            (((states := self.states[rows]) == BLANK) & ~blank | (states == UNREAD) & ~unlisted).all(axis=1)
+        )
 
     def messages(self, rows: slice = slice(None)) -> list[str]:
-        """At most four, however many cells there are."""
+        """At most five, however many cells there are."""
         if not (states := self.states[rows]).any():
             return []
         found, start = [], rows.start or 0
         odd, filled = (states > BLANK).sum(axis=0), (states != BLANK).sum(axis=0)
-        is_lost = 2 * odd > filled
+        # Rare categories are in every table, so they are news only if there are more than training had.
+        unlisted = np.nan_to_num(self.usual[:, 1])
+        is_news = (np.isnan(self.usual[:, 1]) & ~self.is_category) | _are_more_than(
+            odd, len(states), unlisted, _SHARE_UNSEEN
+        )
+        is_lost = is_news & (2 * odd > filled)
         if len(lost := np.flatnonzero(is_lost)):
             example = self._example(states, lost[0], start)
             found.append(
                 f"Most cells of {self._listed(lost)} do not fit the model{example}, so the answers may be "
                 "poor. Write them as they were written in training."
             )
-        if len(states) >= _ROWS_TO_MISS_A_COLUMN and len(empty := np.flatnonzero(filled == 0)):
-            found.append(f"Every cell of {self._listed(empty)} is missing.")
-        if len(blind := np.flatnonzero(np.isin(states, (BLANK, UNREAD)).all(axis=1))):
+        if len(states) >= _ROWS_TO_MISS_A_COLUMN:
+            is_emptier = _are_more_than(len(states) - filled, len(states), self.usual[:, 0], _SHARE_BLANK)
+            if len(empty := np.flatnonzero((filled == 0) & ~(self.usual[:, 0] > 0.5))):
+                found.append(f"Every cell of {self._listed(empty)} is missing.")
+            if len(emptier := np.flatnonzero(is_emptier & (filled > 0))):
+                found.append(
+                    f"Far more cells of {self._listed(emptier)} are missing than in training, so the answers may be "
+                    "poor. Check where the rows come from."
+                )
+        if len(blind := np.flatnonzero(self.blind_rows(rows))):
             which = f"{len(blind):,} of {len(states):,} rows, such as row {blind[0] + 1:,}"
-            found.append(
-                f"No cell fits the model in {which if self.quotes else 'some rows'}. "
-                "Their answers say nothing about them."
-            )
-        return found + self.unread(rows, ~is_lost)
+            found.append(f"No cell fits the model in {which if self.quotes else 'some rows'}. They get no answer.")
+        return found + self.unread(rows, is_news & ~is_lost)
 
     def unread(self, rows: slice = slice(None), among: np.ndarray | bool = True) -> list[str]:
         counts = ((states := self.states[rows]) == UNREAD).sum(axis=0) * among
@@ -101,6 +155,12 @@ class Misfits:
         return f", such as {cell[:40]!r}" + " (far outside its range)" * bool(states[row - start, position] == FAR_OUT)
 
 
+def _are_more_than(counts: np.ndarray, rows: int, usual: np.ndarray, slack: float) -> np.ndarray:
+    """Than the usual shares would give. It is never so where a share is NaN."""
+    allowed = np.minimum(_TIMES_THE_USUAL * usual, (1 + usual) / 2) + slack
+    return np.asarray((counts > 0) & (bdtrc(counts - 1, rows, allowed.clip(max=1)) < _FALSE_ALARM))
+
+
 def _states(table: Table, name: str, column: Column | None) -> np.ndarray:
     states = np.zeros(len(table), dtype=np.int8)
     if isinstance(column, NumberColumn):
@@ -119,11 +179,6 @@ def _states(table: Table, name: str, column: Column | None) -> np.ndarray:
             is_read |= ~np.isnan(parse_truths(text))
         states[rows] = np.where(is_read, FITS, np.where(looks_missing(text), BLANK, UNREAD))
     return states
-
-
-def warn_of_misfits(columns: Mapping[str, Column | None], table: Table) -> None:
-    for message in Misfits.of(columns, table).messages():
-        log.warning("%s", message)
 
 
 def unread_numbers(encoder: Encoder, table: Table) -> Iterator[str]:

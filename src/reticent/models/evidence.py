@@ -3,7 +3,7 @@
 Evidence from several runs adds up, which models that have each been shrunk do not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class Measurement:
 class Evidence:
     parts: tuple[Measurement, ...]
     scale: float = 1.0  # by which calibration stretched the weights that these gave
+
+    def reversed(self) -> "Evidence":
+        """With the two classes in the other order."""
+        return replace(self, parts=tuple(replace(part, values=-part.values) for part in self.parts))
 
 
 def measured_features(points: np.ndarray, metric: np.ndarray | None, landmarks: np.ndarray | None) -> np.ndarray:

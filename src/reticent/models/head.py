@@ -27,8 +27,11 @@ class BaseHead(ABC):
 
     @property
     def threshold(self) -> float | None:
-        """Of two classes, the probability above which the second is the answer."""
+        """Of two classes, the probability from which the second is the answer."""
         return None
+
+    def deciding(self, threshold: float | None, positive: object) -> "BaseHead":
+        raise InputError("A threshold needs two classes, and this model predicts a number. Leave it out.")
 
     @abstractmethod
     def outputs(self, encoder: Encoder, table: Table) -> np.ndarray:
@@ -42,7 +45,8 @@ class BaseHead(ABC):
     def labels(self, outputs: np.ndarray) -> Labels: ...
 
     @abstractmethod
-    def reasons(self, encoder: Encoder, table: Table, count: int) -> list[np.ndarray]: ...
+    def reasons(self, encoder: Encoder, table: Table, count: int, usual: Table) -> list[np.ndarray]:
+        """`usual` are made-up rows to compare with."""
 
     @abstractmethod
     def points(self, encoder: Encoder, table: Table) -> np.ndarray:

@@ -1,21 +1,24 @@
 """What every kind of model offers."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
-from reticent.answers import Answers, Extras, require_threshold
+from reticent.answers import Answers, Exhausted, Extras, Identity
 from reticent.errors import InputError
-from reticent.features.misfits import warn_of_misfits
+from reticent.features.misfits import Gaps, Misfits
 from reticent.guarded.certificate import Certificate
 from reticent.ledger.asks import Ask
 from reticent.ledger.counters import Usage
 from reticent.ledger.layout import Session
 from reticent.progress import log
 from reticent.tables import Column, Expected, Table, Target, TextColumn, read_queries
+from reticent.tables.reading.intake import KEPT
 
 
 class Model(ABC):
@@ -85,26 +88,47 @@ class Model(ABC):
         *,
         caller: str = "",
         threshold: float | None = None,
+        positive: object = None,
+        keep: str | Sequence[str] | None = None,
         reasons: int = 0,
         interval: float | None = None,
         at: float | Sequence[float] | None = None,
+        abstain: bool = True,
     ) -> Answers:
-        """Label rows, in order. Columns match by name; unseen categories and missing cells still get an answer.
+        """Label rows, in order. Columns match by name. A row in which no cell fits gets no answer, if it may `abstain`.
 
         Teachers repeat their answer to the same `caller` for free. If a budget runs out, this raises Exhausted, which
-        carries every row's answer or status. With a `threshold`, a student answers the second of two classes from that
-        probability up. With `reasons`, it names so many columns that moved each row's score the most. For a number,
-        `interval=0.9` adds the extras `lower` and `upper`; for a time to an event, `at=365` adds `risk_365`.
+        carries every row's answer or status. With a `threshold`, a student answers the `positive` class from that
+        probability up. With `reasons`, it names so many cells that led to each answer. For a number, `interval=0.9`
+        adds the extras `lower` and `upper`; for a time to an event, `at=365` adds `risk_365`. `to_frame()` of the
+        answers has the columns to `keep`, and the index of `rows` if that is a data frame.
         """
-        self.require_threshold(threshold)
+        model, kept = self.deciding(threshold, positive), kept_columns(keep)
         self.require_reasons(reasons)
         for caution in self.require_extras(wanted := Extras.of(interval, at)):
             log.warning("%s", caution)
-        table = read_queries(rows, self.expected)
-        warn_of_misfits(self.schema, table)
-        answers = self._answer(table, caller).at_threshold(threshold)
-        answers = replace(answers, extras=self.extras(answers, wanted)) if wanted else answers
-        return replace(answers, reasons=self.reasons(table, reasons)) if reasons else answers
+        table = read_queries(rows, replace(self.expected, kept=kept))
+        identity = Identity(_as_written(table, kept), rows.index if isinstance(rows, pd.DataFrame) else None)
+        misfits = Misfits.of(self.schema, table := table.select(self.columns), self.usual_gaps)
+        for message in misfits.messages():
+            log.warning("%s", message)
+        blind = misfits.blind_rows() & abstain
+        try:
+            answers = model._answer(table, caller).abstaining(blind)  # noqa: SLF001
+        except Exhausted as error:
+            error.answers = replace(error.answers.abstaining(blind), identity=identity)
+            raise
+        return replace(
+            answers,
+            extras=model.extras(answers, wanted) if wanted else {},
+            reasons=answers.where_answered(model.reasons(table, reasons)) if reasons else {},
+            identity=identity,
+        )
+
+    @property
+    def usual_gaps(self) -> Mapping[str, Gaps]:
+        """For the columns of which it has published that."""
+        return {}
 
     def require_extras(self, wanted: Extras) -> list[str]:
         """Raises InputError if it cannot give them, and returns what the user should know about them."""
@@ -127,16 +151,14 @@ class Model(ABC):
         """Columns of text, by name."""
         raise NotImplementedError
 
-    def require_threshold(self, threshold: float | None) -> None:
-        if threshold is None:
-            return
-        if self.is_secret:
+    def deciding(self, threshold: float | None = None, positive: object = None) -> "Model":
+        """The same model, with another threshold or positive class. None keeps its own."""
+        if threshold is not None or positive is not None:
             raise InputError(
                 "Only a model from `train` takes a threshold: the scores of teachers and guards are noisy, and are not "
                 "calibrated probabilities. Leave it out."
             )
-        for target in self.targets:
-            require_threshold(threshold, target.classes)
+        return self
 
     @abstractmethod
     def _answer(self, table: Table, caller: str) -> Answers: ...
@@ -145,3 +167,14 @@ class Model(ABC):
         classes = {target.name: target.classes for target in self.targets}
         own["task"] = self.targets[0].kind
         return {"kind": self.kind, "secret": self.is_secret, **own, "classes": classes, "columns": self.columns}
+
+
+def kept_columns(keep: str | Sequence[str] | None) -> tuple[str, ...]:
+    kept = tuple(dict.fromkeys([keep] if isinstance(keep, str) else keep or ()))
+    if taken := [name for name in kept if re.fullmatch(r"prediction|status|lower|upper|(reason|risk)_[\d.]+", name)]:
+        raise InputError(f"The answers may have a column {taken[0]!r} of their own, so it cannot be kept. Rename it.")
+    return kept
+
+
+def _as_written(table: Table, kept: tuple[str, ...]) -> dict[str, np.ndarray]:
+    return {name: table.text(KEPT + name).to_numpy(zero_copy_only=False) for name in kept}

@@ -39,11 +39,11 @@ class ValueHead(BaseHead):
     @abstractmethod
     def expected_surprises(self, predictions: np.ndarray) -> np.ndarray: ...
 
-    def reasons(self, encoder: Encoder, table: Table, count: int) -> list[np.ndarray]:
+    def reasons(self, encoder: Encoder, table: Table, count: int, usual: Table) -> list[np.ndarray]:
         """They are for the way in which the row departs from the usual."""
-        found = effects(self.model, encoder, table)[:, :, 0]
+        found = effects(self.model, encoder, table, usual)[:, :, 0]
         is_low = found.sum(axis=1, keepdims=True) < 0
-        ways = np.where(is_low, np.array(self.ways[::-1], dtype=object), np.array(self.ways, dtype=object))
+        ways = np.array(self.ways, dtype=object)[is_low.astype(int)]
         return worded(np.where(is_low, -found, found), encoder, table, count, ways)
 
 

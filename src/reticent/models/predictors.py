@@ -66,6 +66,11 @@ class KernelModel:
         parts = {name: getattr(self, name) for name in ("weights", "intercepts", "wide_weights", "additive")}
         return replace(self, **{name: part @ matrix for name, part in parts.items() if part is not None})
 
+    def reversed(self) -> "KernelModel":
+        """With its two classes in the other order."""
+        negated = replace(self, bends=None).mixed(-np.eye(2))
+        return replace(negated, bends=None if self.bends is None else -self.bends[:, ::-1])
+
     def adjusted(self, scale: float, shift: np.ndarray) -> "KernelModel":
         """The model whose logits are `scale` times these, plus `shift`."""
         scaled = replace(self, bends=None).mixed(scale * np.eye(len(shift)))
@@ -83,6 +88,10 @@ class LearnerModel:
 
     def probabilities(self, encoder: Encoder, table: Table) -> np.ndarray:
         return self.fitted.probabilities(encoder.inputs(table, as_frame=self.wants_frame), self.class_count)
+
+    def reversed(self) -> "LearnerModel":
+        """With its two classes in the other order."""
+        return replace(self, fitted=replace(self.fitted, seen=1 - self.fitted.seen))
 
     def probabilities_apart(self, encoder: Encoder, table: Table) -> np.ndarray:
         """For private rows, of which a learner might mix or remember some. A failure is NaN."""

@@ -1,7 +1,7 @@
 """The model that can be printed: a curve or a table of points for each column, which add up."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
@@ -21,6 +21,11 @@ class Scorecard(KernelModel):
     name = "scorecard"
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
+
+    def reversed(self) -> "Scorecard":
+        card = super().reversed()
+        assert isinstance(card, Scorecard)
+        return replace(card, increasing=self.decreasing, decreasing=self.increasing)
 
     def logits_at(self, coordinates: np.ndarray, wide: scipy.sparse.csr_array | None) -> np.ndarray:
         # A sparse product adds each row's terms in order, so rounding cannot break a monotone curve.

@@ -1,17 +1,17 @@
 """The model that is published. It answers without limit, because it was made from paid values alone."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from reticent.answers import ANSWERED, Answers, Extras, Labels, codes_at
+from reticent.answers import ANSWERED, Answers, Extras, Labels, codes_at, require_threshold
 from reticent.discovery.receipt import Receipt
 from reticent.errors import InputError
 from reticent.features.encoding import Encoder, expected_by
-from reticent.features.misfits import columns_of
+from reticent.features.misfits import Gaps, columns_of, usual_gaps
 from reticent.features.sketch import Sketch
 from reticent.guarded.certificate import Certificate
 from reticent.ledger.asks import Ask
@@ -20,11 +20,15 @@ from reticent.models.evidence import Evidence
 from reticent.models.head import BaseHead, Legend
 from reticent.models.model import Model
 from reticent.models.predictors import KernelModel, LearnerModel
-from reticent.models.reasons import effects, logits_of, reason_names, worded
+from reticent.models.reasons import logits_of, pushes_toward, reason_names, worded
 from reticent.models.scorecard import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE
-from reticent.tables import Column, Expected, Table, Target
+from reticent.tables import EVERY_COLUMN, Column, Expected, Selection, Table, Target
+from reticent.tables.schema.positive import is_cut, plain_order, unclear_threshold, with_positive_last
 
 _ROWS_AT_ONCE = 20_000
+_ALMOST_NOBODY = 0.015
+_SIGMAS_TO_SHOW, _MOST_UNSHOWN = 6, 0.25  # about what a category's count must reach, and a limit on that as a share
+_USUAL_ROWS, _FEWEST_OTHERS = 1000, 25
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,45 @@ class Head(BaseHead):
     model: KernelModel | LearnerModel
     class_weights: np.ndarray  # the answer is the class with the most probability times weight
     evidence: Evidence | None = None  # for pooling and continuing
+    is_order_chosen: bool = False  # whether the user said which class comes last, and so matters
+    risk_percentiles: np.ndarray | None = None  # of the second of two classes, over the people that it learnt from
 
     @property
     def threshold(self) -> float | None:
-        return float(self.class_weights[0] / self.class_weights.sum()) if len(self.class_weights) == 2 else None
+        """To 15 digits, which undoes the rounding in the class weights."""
+        if len(self.class_weights) != 2:
+            return None
+        return float(f"{self.class_weights[0] / self.class_weights.sum():.15g}")
+
+    @property
+    def knows_positive(self) -> bool:
+        return self.is_order_chosen or plain_order(self.target.classes) == self.target.classes
+
+    def deciding(self, threshold: float | None, positive: object) -> "Head":
+        """The same model, with another threshold or with its other class as the positive one."""
+        head = self
+        if positive is not None:
+            if len(classes := self.target.classes) != 2:
+                raise InputError(f"--positive is for two classes, and the model has {len(classes)}. Leave it out.")
+            head = replace(
+                self if with_positive_last(classes, positive) == classes else self._reversed(), is_order_chosen=True
+            )
+        if threshold is None:
+            return head
+        require_threshold(threshold, self.target.classes)
+        if is_cut(threshold) and threshold != head.threshold and not head.knows_positive:
+            raise unclear_threshold(f"the labels {' and '.join(map(repr, self.target.classes))}")
+        return replace(head, class_weights=np.array([threshold, 1 - threshold], dtype=float))
+
+    def _reversed(self) -> "Head":
+        return replace(
+            self,
+            target=replace(self.target, classes=self.target.classes[::-1]),
+            model=self.model.reversed(),
+            class_weights=self.class_weights[::-1].copy(),
+            evidence=self.evidence and self.evidence.reversed(),
+            risk_percentiles=None if self.risk_percentiles is None else 1 - self.risk_percentiles[::-1],
+        )
 
     def outputs(self, encoder: Encoder, table: Table) -> np.ndarray:
         return self.model.probabilities(encoder, table)
@@ -48,18 +87,23 @@ class Head(BaseHead):
         return Labels(self.target.classes, self.decide(outputs), statuses, outputs)
 
     def decide(self, probabilities: np.ndarray, threshold: float | None = None) -> np.ndarray:
-        if threshold is not None:
+        if (threshold := self.threshold if threshold is None else threshold) is not None:
             return codes_at(threshold, probabilities)
         return (probabilities * self.class_weights).argmax(axis=1)
 
-    def reasons(self, encoder: Encoder, table: Table, count: int) -> list[np.ndarray]:
-        """Of two classes, they are for the one that the row makes likelier than usual; of more, for the answer."""
-        found, everyone = effects(self.model, encoder, table), np.arange(len(table))
-        found -= found.mean(axis=2, keepdims=True)
-        is_pair = len(self.target.classes) == 2 or not len(table)
-        codes = found.sum(axis=1).argmax(axis=1) if is_pair else self.decide(self.model.probabilities(encoder, table))
-        ways = np.array([[f"toward {label}", f"away from {label}"] for label in self.target.classes], dtype=object)
-        return worded(found[everyone, :, codes], encoder, table, count, ways[codes])
+    def reasons(self, encoder: Encoder, table: Table, count: int, usual: Table) -> list[np.ndarray]:
+        """The cells that set a row apart from usual rows that get another answer, and so led to its own."""
+        codes, chances = self.decide(self.outputs(encoder, table)), self.outputs(encoder, usual)
+        cells = np.full((count, len(table)), "", dtype=object)
+        for code in np.unique(codes):
+            others = np.flatnonzero(self.decide(chances) != code)
+            if len(others) < _FEWEST_OTHERS:  # the model gives nearly everyone this answer
+                others = np.argsort(chances[:, code], kind="stable")[:_FEWEST_OTHERS]
+            rows = table.take(own := np.flatnonzero(codes == code))
+            pushes = pushes_toward(code, self.model, encoder, rows, usual.take(others))
+            ways = np.full((len(rows), 1), f"toward {self.target.classes[code]}", dtype=object)
+            cells[:, own] = worded(pushes, encoder, rows, count, ways)
+        return list(cells)
 
     def points(self, encoder: Encoder, table: Table) -> np.ndarray:
         logits = logits_of(self.model, encoder, table)
@@ -81,6 +125,33 @@ class Head(BaseHead):
         return np.where(np.isnan(probabilities).any(axis=1), -1, self.decide(probabilities))
 
 
+@dataclass(frozen=True)
+class Decision:
+    """How a model turns the probability of the class that matters into an answer."""
+
+    target: str
+    positive: str
+    threshold: float
+    flagged: float | None  # about what share of people like those that it learnt from get that answer
+
+    def __str__(self) -> str:
+        rule = f"{self.target} = {self.positive!r} from a probability of {self.threshold:.6g} up"
+        if self.flagged is None:
+            return rule
+        share = (
+            "almost nobody"
+            if self.flagged < _ALMOST_NOBODY
+            else "almost everybody"
+            if self.flagged > 1 - _ALMOST_NOBODY
+            else f"about {self.flagged:.0%} of people"
+        )
+        return f"{rule}, which flags {share}"
+
+    @property
+    def is_one_sided(self) -> bool:
+        return self.flagged is not None and min(self.flagged, 1 - self.flagged) < _ALMOST_NOBODY
+
+
 @dataclass(frozen=True, repr=False)
 class Student(Model):
     kind, is_secret = "student", False
@@ -88,6 +159,8 @@ class Student(Model):
     heads: tuple[BaseHead, ...]
     receipt: Receipt
     sketch: Sketch | None = None  # of the rows that its encoder was fitted on
+    selection: Selection = EVERY_COLUMN
+    copied_from: tuple[str, ...] = ()  # the checksums of folders that hold this model with another threshold
 
     def __repr__(self) -> str:
         guarantee = f"epsilon={self.receipt.epsilon:g}, delta={self.receipt.delta:g}"
@@ -108,6 +181,32 @@ class Student(Model):
     @property
     def schema(self) -> dict[str, Column | None]:
         return columns_of(self.encoder)
+
+    @property
+    def usual_gaps(self) -> Mapping[str, Gaps]:
+        noise = max((paid.sigma for paid in self.receipt.slices if paid.purpose == "categories"), default=0)
+        return usual_gaps(self.encoder, min(_SIGMAS_TO_SHOW * noise / self.receipt.noisy_units, _MOST_UNSHOWN))
+
+    def usual_rows(self) -> Table:
+        """Made up, and like those that it learnt from. They are the same each time."""
+        return (self.sketch or Sketch.guess(self.encoder)).draw(self.encoder, _USUAL_ROWS, np.random.default_rng(0))
+
+    def deciding(self, threshold: float | None = None, positive: object = None) -> "Student":
+        if threshold is None and positive is None:
+            return self
+        return replace(self, heads=tuple(head.deciding(threshold, positive) for head in self.heads))
+
+    def decisions(self) -> list[Decision]:
+        """One for each target with two classes."""
+        found = []
+        for head in self.heads:
+            if isinstance(head, Head) and head.threshold is not None:
+                risks = head.risk_percentiles
+                if risks is None and not self.encoder.has_wide:
+                    risks = head.outputs(self.encoder, self.usual_rows())[:, 1]
+                flagged = None if risks is None else round(float(np.mean(risks >= head.threshold)), 3)
+                found.append(Decision(head.target.name, head.target.classes[1], head.threshold, flagged))
+        return found
 
     def prepare(self, table: Table) -> Answers:
         by_target = {}
@@ -132,7 +231,8 @@ class Student(Model):
             raise InputError(f"This model reads {len(self.columns)} columns, so it cannot give {count!r} reasons.")
 
     def reasons(self, table: Table, count: int) -> dict[str, np.ndarray]:
-        cells = [column for head in self.heads for column in head.reasons(self.encoder, table, count)]
+        usual = self.usual_rows()
+        cells = [column for head in self.heads for column in head.reasons(self.encoder, table, count, usual)]
         return dict(zip(reason_names([target.name for target in self.targets], count), cells, strict=True))
 
     def require_extras(self, wanted: Extras) -> list[str]:
@@ -150,7 +250,8 @@ class Student(Model):
     def summary(self) -> dict[str, Any]:
         name = getattr(self.heads[0].model, "name", "kernel")
         facts = {head.target.name: found for head in self.heads if (found := head.summary())}
-        bought = {"targets": facts} if facts else {}
+        bought: dict[str, Any] = {"targets": facts} if facts else {}
+        bought |= {"decisions": list(map(asdict, self.decisions())), **asdict(self.selection)}
         return self._summary(safe_to_publish=self.receipt.private, **asdict(self.receipt), model=name, **bought)
 
     def exact_scores(self, table: Table, target: int) -> np.ndarray:

@@ -47,6 +47,14 @@ class MakesModel(UsesLedger, Declares):
     dataset: str | None = option(
         "NAME", "The ledger account that pays. [default: that of --from, or else the file's name]", None
     )
+    features: str | Sequence[str] | None = option("A,B", "The only columns to learn from.", None)
+    exclude: str | Sequence[str] | None = option("A,B", "Columns to leave out, such as protected ones.", None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decides:
+    threshold: float | None = option("P", "Answer the positive class from this probability up.", None)
+    positive: Any = option("LABEL", "Which of two classes matters, such as bad. [default: the second]", None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,13 +69,12 @@ class NamesTask:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LearnsPrivately(MakesModel, NamesTask, Spends):
+class LearnsPrivately(MakesModel, NamesTask, Decides, Spends):
     target: str | Sequence[str] = option("COL...", "The column to predict. Repeat it for several.")
     public: Any = option("FILE", "Unlabelled rows that need no protection.", None)
     teacher: Any = option("SPEC", "The teachers' learner: a short name or module:object.", None)
     teachers: int | None = option("K", "The number of teachers. [default: chosen for you]", None)
     class_weight: ClassWeight = option("balanced|A=W,B=W", "Favour some classes in the decision, such as yes=5.", None)
-    threshold: float | None = option("P", "Answer the second of two classes from this probability up.", None)
     extractor: Any = option("MODULE:OBJECT", "A public feature extractor for text, vectors or images.", None)
     graph: bool | None = option("", "Embed vectors by the public rows' neighbour graph. [default: for images]", None)
     jobs: int | None = option("N", "Worker processes for teachers. [default: all cores, if that is quicker]", None)
@@ -77,18 +84,24 @@ class LearnsPrivately(MakesModel, NamesTask, Spends):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(LearnsPrivately):
+    target: str | Sequence[str] = option(
+        "COL...", "The column to predict. Repeat it for several. [default: that of --from]", ()
+    )
     method: str = option("auto|votes|descent", "Teachers' noisy votes (PATE), or private gradient descent.", "auto")
     model: Any = option(
-        "SPEC", "The kind of model to publish: scorecard, logistic, tree, xgboost, ... or module:object.", None
+        "SPEC", "The kind of model to publish: default, scorecard, logistic, tree, xgboost, ... or module:object.", None
     )
     increasing: str | Sequence[str] | None = option(
         "COL...",
-        "The second class's probability, or the prediction, never falls as this column rises. It makes a scorecard.",
+        "The positive class's probability, or the prediction, never falls as this column rises. It makes a scorecard.",
         None,
     )
     decreasing: str | Sequence[str] | None = option("COL...", "The same, but it never rises.", None)
     start_from: Any = option(
-        "DIR", "A published model to continue from. Only what has changed is bought.", None, flag="--from"
+        "DIR",
+        "A published model to continue from. Its options are kept, unless you give them again.",
+        None,
+        flag="--from",
     )
     weight: str | None = option("COL", "The column that says how much each row counts, from 0 up.", None)
     labels: str = option("KIND", "With votes, what is released: residuals, scores, shares, hard or centres.", "auto")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from reticent.options.learning import UsesLedger
+from reticent.options.learning import Decides, UsesLedger
 from reticent.options.option import Location, option
 
 
@@ -89,12 +89,12 @@ class InitOptions:
 
 
 @dataclass(frozen=True)
-class PredictOptions(OpensModel):
+class PredictOptions(OpensModel, Decides):
     data: Any = option("DATA", "The rows to label. Columns match by name.")
     _: KW_ONLY
     caller: str = option("NAME", "Who is asking; teachers repeat an answer to the same caller for free.", "")
-    threshold: float | None = option("P", "Answer the second of two classes from this probability up.", None)
-    reasons: int = option("N", "Add so many columns of reasons: the cells that moved the score most.", 0)
+    keep: str | Sequence[str] | None = option("COL...", "Copy this column, such as an id, to the output.", None)
+    reasons: int = option("N", "Add so many columns of reasons: the cells that led most to the answer.", 0)
     interval: float | None = option(
         "P",
         "For regression, add an interval that holds a new value with this chance: after --unit, in one random row of "
@@ -102,6 +102,15 @@ class PredictOptions(OpensModel):
         None,
     )
     at: float | Sequence[float] | None = option("TIME...", "For survival, add the risk of the event by then.", None)
+
+
+@dataclass(frozen=True)
+class ThresholdOptions(Trusts):
+    model: Any = option("DIR", "A trained model's folder, or in Python the model itself.")
+    threshold: float = option("P", "Answer the positive class from this probability up.")
+    _: KW_ONLY
+    positive: Any = option("LABEL", "Which of two classes matters, such as bad. [default: the model's own]", None)
+    out: Location | None = option("DIR", "The folder to write. It must not exist yet.", None)
 
 
 @dataclass(frozen=True)
@@ -120,5 +129,6 @@ class ServeOptions(UsesLedger, Trusts):
     workers: int = option("N", "Worker processes.", 1)
     require_key: bool = option("", "Ask for a key for public models too.", False)
     threshold: float | None = option("P", "As for predict, in requests that give none of their own.", None)
+    positive: Any = option("LABEL", "The class that thresholds are on. [default: the model's own]", None)
     certificate: Location | None = option("FILE", "A TLS certificate chain, as PEM.", None)
     private_key: Location | None = option("FILE", "Its private key.", None)

@@ -14,7 +14,7 @@ _BY_OPENING_WORDS = {
     ("gradients", "votes", "teachers'", "training error", "test for interactions"): _LEARNING,
     ("range of", "events in", "survival curve"): "Finding the outcome's range, and how it is spread",
     ("weights",): "Finding a limit for the weights",
-    ("calibration",): "Making the predictions realistic",
+    ("calibration", "spread of the risks"): "Making the predictions realistic",
     ("accuracy on", "evaluation"): "Estimating the accuracy",
     ("answers",): _ANSWERING,
 }

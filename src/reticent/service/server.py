@@ -35,17 +35,18 @@ def create_app(
     trust: bool = False,
     require_key: bool = False,
     threshold: float | None = None,
+    positive: object = None,
 ) -> Service:
     """An ASGI application that serves each model under its folder's name."""
     book, workers = Ledger(ledger), {}
     for folder in folders:
-        name, model = folder_name(folder), load(folder, trust=trust, ledger=book)
+        name, model = folder_name(folder), load(folder, trust=trust, ledger=book).deciding(threshold, positive)
         if name in workers:
             raise InputError(f"Two folders are named {name!r}, and a model is served under its name. Rename one.")
         if model.summary()["epsilon"] and not model.summary()["private"]:
             raise InputError(f"{folder} was made with seeded noise and is not private. Make it again without a seed.")
         model.usage()  # fails now if the ledger does not know it
-        workers[name] = ModelWorker(name, model, book, needs_key=require_key or model.is_secret, threshold=threshold)
+        workers[name] = ModelWorker(name, model, book, needs_key=require_key or model.is_secret)
     return Service(list(workers.values()), book)
 
 
@@ -67,8 +68,12 @@ def serve(options: ServeOptions) -> None:
         trust=options.trust,
         require_key=options.require_key,
         threshold=options.threshold,
+        positive=options.positive,
     )
     make_app()  # so that bad input is told once, here
+    for folder in folders if options.threshold is not None else ():
+        for decision in load(folder, trust=options.trust).deciding(options.threshold, options.positive).decisions():
+            log.info("%s answers %s.", folder, decision)
     _require_free(host, port)
     if private_key or certificate:
         _require_usable(certificate, private_key)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reticent.answers import ANSWERED, Answers, Extras
+from reticent.answers import Answers, Extras
 from reticent.errors import InputError
 from reticent.features.misfits import Misfits
 from reticent.ledger.accounts import Ledger
@@ -45,14 +45,10 @@ class Job:
 class ModelWorker:
     """Used from one thread, which owns its connection to the ledger."""
 
-    def __init__(
-        self, name: str, model: Model, ledger: Ledger, *, needs_key: bool, threshold: float | None = None
-    ) -> None:
-        model.require_threshold(threshold)
-        self._threshold = threshold
+    def __init__(self, name: str, model: Model, ledger: Ledger, *, needs_key: bool) -> None:
         self.model, self.signature, self.needs_key = model, Signature.of(name, model), needs_key
         self._database = Database(ledger.location) if needs_key else None
-        self._schema, verbatim = model.schema, set(model.expected.layout.verbatim)
+        self._schema, self._gaps, verbatim = model.schema, model.usual_gaps, set(model.expected.layout.verbatim)
         self._quantities = [name for name in model.columns if name not in verbatim]
 
     def checked(self, rows: RequestRows) -> RequestRows:
@@ -60,7 +56,7 @@ class ModelWorker:
         if rows.threshold is None and rows.reasons == 0 and rows.interval is None and rows.at is None:
             return rows
         try:
-            self.model.require_threshold(rows.threshold)
+            self.model.deciding(rows.threshold)
             self.model.require_reasons(rows.reasons)
             self.model.require_extras(wanted := Extras.of(rows.interval, rows.at))
         except InputError as error:
@@ -86,7 +82,7 @@ class ModelWorker:
             if doubtful:
                 return [Refusal(400, f"{doubtful!r} can be read in two ways. Send a JSON number or an ISO date.").reply]
             return [Refusal(400, "The model cannot score these rows. Check their values.").reply]
-        misfits = Misfits.of(self._schema, table, for_sender=True)
+        misfits = Misfits.of(self._schema, table, self._gaps, for_sender=True)
         jobs = [
             replace(job, warnings=found) if (found := misfits.messages(at)) else job
             for job, at in zip(jobs, places, strict=True)
@@ -97,9 +93,9 @@ class ModelWorker:
         ]
         if self._database is None:
             assert isinstance(prepared, Answers)
-            return self._replies(prepared, list(zip(jobs, places, strict=True)))
+            return self._replies(prepared.abstaining(misfits.blind_rows()), list(zip(jobs, places, strict=True)))
         with self._database.transaction() as session:
-            replies = self._settle(session, jobs, places, prepared)
+            replies = self._settle(session, jobs, places, prepared, misfits.blind_rows())
         return replies
 
     def close(self) -> None:
@@ -108,12 +104,12 @@ class ModelWorker:
 
     def _replies(self, answers: Answers, jobs: list[tuple[Job, slice]]) -> list[Reply]:
         """Nearly all requests have the usual threshold, so their outputs are made together."""
-        usual = self.signature.as_outputs(answers.at_threshold(self._threshold))
+        usual = self.signature.as_outputs(answers)
         return [
             job.write(
                 (
                     _cut(usual, place)
-                    if job.rows.threshold in (None, self._threshold)
+                    if job.rows.threshold is None
                     else self.signature.as_outputs(answers.at_threshold(job.rows.threshold, place))
                 )
                 + self._extras(job, answers, place)
@@ -136,9 +132,11 @@ class ModelWorker:
         """A row that the caller's quota does not cover gets none."""
         if job.table is None:
             return []
-        is_answered = next(iter(answers.by_target.values())).statuses[place] == ANSWERED
-        found = self.model.reasons(job.table, job.rows.reasons)
-        return [Output(name, np.where(is_answered, cells, "").tolist()) for name, cells in found.items()]
+        found = self.model.deciding(job.rows.threshold).reasons(job.table, job.rows.reasons)
+        return [
+            Output(name, cells.tolist())
+            for name, cells in answers.at_threshold(None, place).where_answered(found).items()
+        ]
 
     def _table(self, jobs: Sequence[Job], rows: int) -> Table:
         columns = {
@@ -149,7 +147,9 @@ class ModelWorker:
         }
         return Table(columns, rows, "the request")
 
-    def _settle(self, session: Session, jobs: Sequence[Job], places: list[slice], prepared: Any) -> list[Reply]:
+    def _settle(
+        self, session: Session, jobs: Sequence[Job], places: list[slice], prepared: Any, blind: np.ndarray
+    ) -> list[Reply]:
         keys = {digest: key for digest in {job.key for job in jobs} if digest and (key := find_key(session, digest))}
         allowances = {digest: Allowance(f"key {digest}", key.left) for digest, key in keys.items()}
         replies: dict[int, Reply] = {}
@@ -175,7 +175,7 @@ class ModelWorker:
                 first_tries |= {job.retry[0]: position} if job.retry else {}
 
         if asks:
-            answers = self.model.draw(session, prepared, list(asks.values()))
+            answers = self.model.draw(session, prepared, list(asks.values())).abstaining(blind)
             replies |= zip(asks, self._replies(answers, [(jobs[at], places[at]) for at in asks]), strict=True)
         # A reply that cost nothing can be worked out again, and storing it would let a spent key fill the disk.
         paid = [

@@ -14,6 +14,7 @@ from reticent.atomic import write_folder
 from reticent.errors import InputError, describe
 from reticent.models import MODELS
 from reticent.models.model import Model
+from reticent.models.student import Student
 from reticent.options.option import Location
 from reticent.options.using import OpensModel
 from reticent.progress import log
@@ -21,6 +22,7 @@ from reticent.store.estimators import PICKLE, SKOPS, LearnerError, dump_estimato
 from reticent.store.manifest import MANIFEST, build_manifest, damaged, read_files, read_manifest
 from reticent.store.records import Attachments, from_record, to_record
 from reticent.store.replay import REPLAY, check_replay, record_replay
+from reticent.store.upgrade import upgraded
 from reticent.store.versions import likely_cause, versions_behind
 
 _MODEL, _ARRAYS = "model.json", "arrays.npz"
@@ -56,7 +58,7 @@ def load(folder: Location, *, trust: bool = False, ledger: Location | None = Non
     path = Path(folder)
     try:
         files = read_files(path, manifest := read_manifest(path))
-        return _from_files(files, trust, ledger)
+        return upgraded(_from_files(files, trust, ledger), manifest["format_version"])
     except LearnerError as error:
         raise InputError(f"{error} {likely_cause(manifest.get('versions'))}") from error
     except InputError:
@@ -113,3 +115,14 @@ def opened(options: OpensModel) -> Any:
     """The model that was given, or the one in the folder that was."""
     is_folder = isinstance(options.model, str | os.PathLike)
     return load(options.model, trust=options.trust, ledger=options.ledger) if is_folder else options.model
+
+
+def load_student(model: Any, purpose: str, *, trust: bool = False) -> Student:
+    """A published model, from its folder, from a fitted estimator, or as it is given."""
+    if isinstance(model, str | os.PathLike) and read_manifest(Path(model)).get("kind") == Student.kind:
+        model = load(model, trust=trust)
+    if not isinstance(student := getattr(model, "student_", model), Student):
+        raise InputError(
+            f"Only a model made by `reticent train` can {purpose}: teachers and guards have to stay secret."
+        )
+    return student

@@ -9,7 +9,7 @@ from typing import Any
 
 from reticent.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 
 

@@ -42,7 +42,16 @@ from reticent.models.student import Head, Student
 from reticent.models.teachers import StoredTeachers
 from reticent.store.estimators import restore_learner
 from reticent.store.learner_state import LearnerState, State
-from reticent.tables import CategoryColumn, DateColumn, Layout, NumberColumn, NumberTarget, Target, TimeTarget
+from reticent.tables import (
+    CategoryColumn,
+    DateColumn,
+    Layout,
+    NumberColumn,
+    NumberTarget,
+    Selection,
+    Target,
+    TimeTarget,
+)
 from reticent.targets.conformal import Intervals
 from reticent.targets.warp import Warp
 
@@ -71,6 +80,7 @@ _TYPES: dict[str, type] = {
     "regressor-model": RegressorModel,
     "fitted-regressor": FittedRegressor,
     "layout": Layout,
+    "selection": Selection,
     "number-column": NumberColumn,
     "date-column": DateColumn,
     "category-column": CategoryColumn,

@@ -2,7 +2,7 @@
 
 from reticent.tables.cells.categories import category_keys, codes_among, count_values
 from reticent.tables.cells.values import has_label, looks_missing, parse_numbers, parse_truths, spell, text_array
-from reticent.tables.expectation import PLAIN_LAYOUT, Expected, Layout
+from reticent.tables.expectation import EVERY_COLUMN, PLAIN_LAYOUT, Expected, Layout, Selection, column_list
 from reticent.tables.reading.rows import read_queries, read_table
 from reticent.tables.reading.task import Task, TaskRequest
 from reticent.tables.schema.columns import (

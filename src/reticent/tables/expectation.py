@@ -1,9 +1,11 @@
 """What the reader of a table is looking for. It helps to find the header and the sheet, and holds nothing private."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from reticent.data_file import COMMA, DataFile
+from reticent.errors import InputError
 from reticent.tables.id_names import person_column
 
 
@@ -22,6 +24,48 @@ PLAIN_LAYOUT = Layout()
 
 
 @dataclass(frozen=True)
+class Selection:
+    """The columns that a model may learn from. It is stored with the model, and later runs inherit it."""
+
+    features: tuple[str, ...] | None = None  # None for all that are not excluded
+    excluded: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, features: str | Iterable[str] | None, exclude: str | Iterable[str] | None) -> "Selection":
+        chosen, excluded = None if features is None else column_list(features), column_list(exclude or ())
+        if both := [name for name in excluded if folded(name) in map(folded, chosen or ())]:
+            raise InputError(f"The column {both[0]!r} is in both --features and --exclude. Leave it out of one.")
+        return cls(chosen, excluded)
+
+    def allows(self, name: str) -> bool:
+        is_chosen = self.features is None or folded(name) in map(folded, self.features)
+        return is_chosen and folded(name) not in map(folded, self.excluded)
+
+    def after(self, earlier: "Selection") -> "Selection":
+        """A column that was excluded stays so, unless it is named as a feature."""
+        named = set(map(folded, self.features or ()))
+        excluded = (name for name in (*earlier.excluded, *self.excluded) if folded(name) not in named)
+        return Selection(earlier.features if self.features is None else self.features, tuple(dict.fromkeys(excluded)))
+
+
+EVERY_COLUMN = Selection()
+
+
+def folded(name: str) -> str:
+    """A column's name, whatever its case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def column_list(names: str | Iterable[object]) -> tuple[str, ...]:
+    """From a list, or from names with commas between them."""
+    return tuple(
+        dict.fromkeys(
+            filter(None, (str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)))
+        )
+    )
+
+
+@dataclass(frozen=True)
 class Expected:
     features: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
@@ -31,11 +75,18 @@ class Expected:
     is_private: bool = False  # its names will be published, and its cells must not decide anything
     unit: str | None = None  # the column of people's ids, if one person may have several rows
     ignored: tuple[str, ...] = ()  # columns whose cells may be anything
+    selection: Selection = EVERY_COLUMN
+    kept: tuple[str, ...] = ()  # columns to copy to the answers, as they are written
     finds_unit: bool = False  # whether a column that is named as a person's id becomes the unit
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.features, *self.targets, *self.extras)
+        return (*self.features, *self.targets, *self.extras, *self.kept)
+
+    def passes_over(self, name: str) -> bool:
+        """Whether the column's cells may be anything."""
+        is_asked_for = folded(name) in map(folded, self.names)
+        return name in self.ignored or (not self.selection.allows(name) and not is_asked_for)
 
     def under_header(self, names: Iterable[str]) -> "Expected":
         """With the unit that these public names show, if one is to be found. Its ids are read as they are written."""

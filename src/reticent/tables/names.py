@@ -1,13 +1,12 @@
 """Column names. They are public, and end up in the published model."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from reticent.errors import InputError, listing
 from reticent.progress import log
-from reticent.tables.expectation import ANYTHING, Expected
+from reticent.tables.expectation import ANYTHING, Expected, folded
 from reticent.tables.limits import LONGEST_NAME, require_few_columns
 
 
@@ -51,10 +50,6 @@ def names_up_to(names: Iterable[str]) -> tuple[str, ...]:
     """column_1, column_2 and so on, as far as the last one among `names`."""
     last = max((int(found[1]) for name in names if (found := re.fullmatch(r"column_(\d{1,5})", name))), default=0)
     return tuple(map(name_by_place, range(last)))
-
-
-def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def renames(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:

@@ -10,10 +10,11 @@ from scipy.special import softmax
 
 from reticent.core import PrivateDataset
 from reticent.errors import InputError, listing
-from reticent.tables import Table, Target, Task, parse_numbers, text_array
+from reticent.tables import Table, Target, Task, codes_among, parse_numbers, text_array
 from reticent.tables.cells.values import NO_LABEL
 from reticent.tables.limits import require_few_classes
 from reticent.tables.reading.task_kinds import USE_REGRESSION
+from reticent.tables.schema.positive import plain_order, with_positive_last
 from reticent.targets.outcome import USUAL_BAR, Count
 from reticent.targets.weights import row_weights
 
@@ -35,7 +36,11 @@ class Classes:
     @classmethod
     def buy(cls, data: PrivateDataset, task: Task, name: str, units: Count) -> "Classes":
         part = 1 / len(task.targets)
-        found = _counted(data, Target(name, task.classes), part) if task.classes else _found(data, name, units, part)
+        found = (
+            _counted(data, Target(name, task.classes), part)
+            if task.classes
+            else _found(data, name, units, part, task.positive)
+        )
         return found if task.weight is None else _weighed(data, found, part)
 
     @staticmethod
@@ -125,7 +130,7 @@ def _weighed(data: PrivateDataset, classes: Classes, part: float) -> Classes:
     return replace(classes, counts=np.maximum(totals / totals.sum() * classes.counts.sum(), 1))
 
 
-def _found(data: PrivateDataset, name: str, units: Count, part: float) -> Classes:
+def _found(data: PrivateDataset, name: str, units: Count, part: float, positive: str | None) -> Classes:
     """Show the labels that enough units hold. A second, dearer look follows if the first misses too many."""
     # The threshold is about five sigma. A small table needs the budget to show its common classes; a large one can
     # spare it to show its rare ones.
@@ -139,6 +144,13 @@ def _found(data: PrivateDataset, name: str, units: Count, part: float) -> Classe
         unlisted = units.value - sum(shown.values())
         if unlisted < 3 * math.hypot(units.sigma, data.budget.events[-1].sigma * math.sqrt(len(shown))):
             unlisted = 0.0
+        if positive and (codes_among(text_array([positive]), tuple(classes)) < 0).all():
+            # The user has named it, so it needs no threshold. Most likely it is what the other labels leave over.
+            shown[positive], classes, unlisted = (
+                max(1, round(units.value - sum(shown.values()))),
+                [*classes, positive],
+                0.0,
+            )
         # Many classes that thin out toward the threshold are likely to go on below it.
         thin = min(15 * data.budget.events[-1].sigma, units.value / max(len(classes), 1) / 4)
         has_tail = len(classes) >= _CLASSES_FOR_A_TAIL and min(shown.values()) < thin
@@ -159,6 +171,7 @@ def _found(data: PrivateDataset, name: str, units: Count, part: float) -> Classe
     require_few_classes(len(classes), repr(name))
     if are_numbers:
         classes = [classes[position] for position in np.argsort(values, kind="stable")]
+    classes = list(with_positive_last(classes, positive) if positive else plain_order(classes) or classes)
     counts = np.array([shown[label] for label in classes], dtype=float)
     return Classes(Target(name, tuple(classes)), counts, unlisted, was_found=True)
 

@@ -27,7 +27,9 @@ from reticent.trainers.distil import distil, in_users_model
 from reticent.trainers.numeric import number_head, time_head
 from reticent.trainers.publishing import sketch_of, with_scale
 from reticent.trainers.recipe import Recipe
+from reticent.trainers.risk_checks import buy_row_weights, risk_percentiles, telltale_columns
 from reticent.trainers.scorecard import ScorecardRequest, nearest_scorecard, opposed_columns, scorecard_columns
+from reticent.trainers.supported_levels import with_supported_levels
 from reticent.trainers.trainer import Trained, Trainer
 
 TRAINERS: dict[str, Trainer] = {"votes": votes, "descent": descent}
@@ -41,6 +43,7 @@ def train_student(run: Run, recipe: Recipe, public: Reference | None, start: Sta
     run.held.tell_operator(partial(unread_numbers, reference.encoder))
     for message in reference.notes:
         run.note(message)
+    reference = with_supported_levels(run, reference) if recipe.scorecard and not start else reference
     share = (run.budget.share_left - estimate.estimate_share(run)) / len(run.outcomes)
     (method, reason), earlier_rules = _choose_method(run, recipe, reference), len(run.budget.rules)
     trainer = start or TRAINERS[method]
@@ -62,6 +65,7 @@ def train_student(run: Run, recipe: Recipe, public: Reference | None, start: Sta
         tuple(heads),
         replace(start.receipt(receipt) if start else receipt, estimates=estimates, numeric_estimates=numeric_estimates),
         None if run.task.numeric else sketch_of(reference, fits[0].model),
+        run.task.selection,
     )
 
 
@@ -95,6 +99,7 @@ def _class_head(
     share: float,
     start: Start | None = None,
 ) -> Head:
+    rows, weights, share = buy_row_weights(run, reference, outcome, fit, share)
     share /= 1 + bool(recipe.model)  # half is for the user's kind of model
     labeller = calibrated(fit.model, fit.scored, reference, outcome, share, bends=not recipe.scorecard)
     evidence = with_scale(fit.evidence, fit.model, labeller, reference)
@@ -111,7 +116,15 @@ def _class_head(
         model = in_users_model(run, recipe.model, reference, partial(teach, corrected))
     if misfit := recipe.misfit(outcome.target.classes):
         run.note(f"{misfit} That part of the decision rule is ignored.")
-    return Head(outcome.target, model or labeller, recipe.class_weights(outcome), evidence)
+    is_chosen = bool(
+        run.task.classes or run.task.positive or (start and start.origin.head(outcome.target).is_order_chosen)
+    )
+    head = Head(outcome.target, model or labeller, recipe.class_weights(outcome), evidence, is_chosen)
+    for message in telltale_columns(labeller, reference, outcome.target):
+        run.note(message)
+    if weights is None:
+        return head
+    return replace(head, risk_percentiles=risk_percentiles(head.outputs(reference.encoder, rows)[:, 1], weights))
 
 
 # For each kind of target: from a trained model, and a share of the budget for calibration, to the student's head.

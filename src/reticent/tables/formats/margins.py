@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 from reticent.errors import InputError
 from reticent.progress import if_asked, log
 from reticent.tables.cells.values import parse_numbers
-from reticent.tables.expectation import Expected
+from reticent.tables.expectation import Expected, folded
 from reticent.tables.formats.batch import Batch
-from reticent.tables.names import folded
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):? *(\(.*\))?", re.IGNORECASE)
 _SUBTOTAL = r"\b((sub-?)?totals?|sum|(zwischen)?summe|ergebnis|average|mean)\b"

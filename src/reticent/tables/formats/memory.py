@@ -153,11 +153,13 @@ def _from_columns(header: list[Any], given: list[Any], source: str, expected: Ex
     expected = expected.under_header(names)
     for name, values in zip(names, given, strict=True):
         try:
-            is_unit = expected.unit and folded(name) == folded(expected.unit)
-            columns.append(_id_cells(values) if is_unit else column_cells(values))
+            is_id = folded(name) in map(
+                folded, {expected.unit or ""} | set(expected.kept).difference(expected.features)
+            )
+            columns.append(_id_cells(values) if is_id else column_cells(values))
         except InputError:
             is_unused = expected.is_complete and folded(name) not in map(folded, expected.names)
-            if not is_unused and name not in expected.ignored:
+            if not is_unused and not expected.passes_over(name):
                 raise
             columns.append(text_array([""] * len(values)))
     lengths = {len(cells) if isinstance(cells, pa.Array) else cells.shape[0] for cells in columns}

@@ -16,6 +16,8 @@ from reticent.tables.names import renames
 from reticent.tables.reading.notation import Notation
 from reticent.tables.table import Table
 
+KEPT = "\0kept "  # before the name of a column's copy, which is never respelled
+
 
 def taken_in(batches: Iterable[Batch], expected: Expected, notation: Notation) -> Iterator[Table]:
     unlabelled = oversized = 0
@@ -24,7 +26,12 @@ def taken_in(batches: Iterable[Batch], expected: Expected, notation: Notation) -
         layout = expected.under_header(table.names if table.absent is None else ()).layout
         verbatim = {*expected.targets} - {*layout.numeric_targets} | {*layout.verbatim}
         batch = Batch(table, batch.lines, batch.noun)
-        texts = [name for name, cells in table.columns.items() if isinstance(cells, pa.Array)]
+        table.columns |= {KEPT + name: table.columns[name] for name in expected.kept if name in table.columns}
+        texts = [
+            name
+            for name, cells in table.columns.items()
+            if isinstance(cells, pa.Array) and not _is_left_as_written(name, expected)
+        ]
         for name in texts:
             oversized += _blank_oversized(batch, name, expected)
         table.columns |= notation.settled(batch, [name for name in texts if name not in verbatim])
@@ -36,6 +43,11 @@ def taken_in(batches: Iterable[Batch], expected: Expected, notation: Notation) -
         log.warning("%s cells have over %s characters, and count as missing.", some, f"{LONGEST_CELL:,}")
     if unlabelled:
         log.warning("%s rows are not learnt from: their label is empty.", if_asked(unlabelled, "Some"))
+
+
+def _is_left_as_written(name: str, expected: Expected) -> bool:
+    is_only_kept = name in expected.kept and name not in expected.features
+    return is_only_kept or name.startswith(KEPT) or expected.passes_over(name)
 
 
 def _under_expected_names(table: Table, expected: Expected) -> Table:

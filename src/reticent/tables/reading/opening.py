@@ -15,9 +15,9 @@ from reticent.tables.expectation import Expected
 from reticent.tables.formats.memory import VECTOR_NAME
 from reticent.tables.reading.hints import warn_of_doubtful_columns
 from reticent.tables.reading.holdings import names_in_use, under_names
-from reticent.tables.reading.roles import checked_weights, sound_weights, with_monotone
+from reticent.tables.reading.roles import checked_weights, sound_weights, with_monotone, with_positive
 from reticent.tables.reading.rows import read_table, real_paths
-from reticent.tables.reading.screens import PublicOverlap, Screen, id_screens
+from reticent.tables.reading.screens import PublicOverlap, Screen, id_screens, label_screens
 from reticent.tables.reading.streaming import Source, open_source
 from reticent.tables.reading.task import Task, TaskRequest, feature_column
 from reticent.tables.reading.task_kinds import check_public_targets, require_kind, with_kind
@@ -59,11 +59,18 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
         layout = replace(layout, numeric_targets=tuple(candidates))
     candidates |= dict.fromkeys(events)
     ignored = tuple(name for name, column in declared.columns.items() if isinstance(column, IgnoredColumn))
-    wanted = (*declared.columns, *model.features, *units, *weights)
+    selection = replace(request.selection, excluded=(*request.selection.excluded, *ignored)).after(request.inherited)
+    named = (*(request.selection.features or ()), *request.selection.excluded)
+    declared = replace(
+        declared,
+        columns={n: c for n, c in declared.columns.items() if selection.allows(n) or n in (*candidates, *ignored)},
+    )
+    ignored += request.selection.excluded
+    wanted = (*declared.columns, *named, *model.features, *units, *weights)
     expected = Expected(
         wanted, tuple(candidates), layout, model.extras, model.is_complete, is_private=True, unit=unit, ignored=ignored
     )
-    expected = replace(expected, finds_unit=request.unit is None and request.finds_unit)
+    expected = replace(expected, selection=selection, finds_unit=request.unit is None and request.finds_unit)
     source = open_source(data, "the private rows" if is_private else "the rows", expected)
     table = source.head
     if table.absent is None and (found_unit := expected.under_header(table.names).unit) != unit:
@@ -87,10 +94,13 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     if not table.has_header and (table.absent is None or not is_private):
         layout = replace(layout, names=tuple(table.names))
     task = Task(targets, declared_classes(classes, declared), {}, unit, layout, has_header=table.has_header)
+    task = with_positive(replace(task, selection=selection), request)
     task = with_kind(replace(task, weight=request.weight, is_additive=request.is_additive), request, table, declared)
     if table.absent is None:
         table.require(declared.columns, ", which the schema declares,")
         table.require(model.features, ", which the model needs,")
+        table.require(request.selection.features or (), ", which --features names,")
+        table.require(request.selection.excluded, ", which --exclude names,")
         task = _with_features(task, table, table.names, declared)
         public_rows = _read_public(public, data, _expected_by(task))
     else:  # the rows name their own columns, so the names must come from elsewhere
@@ -105,14 +115,20 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
         found = (
             [] if source_of_names is None else names_in_use(source_of_names.without([*task.truths, *units, *weights]))
         )
-        names = [*declared.columns, *model.features, *model.extras, *found]
+        names = [*declared.columns, *(selection.features or ()), *model.features, *model.extras, *found]
         table, public_rows = under_names(table, names), public_rows and public_rows.filled_out(names)
-        task = replace(_with_features(task, table, names, declared), buys_names=source_of_names is None)
+        task = replace(
+            _with_features(task, table, names, declared),
+            buys_names=source_of_names is None and selection.features is None,
+        )
         if table.absent == 0:  # every libsvm file has this vector, whatever its rows hold
             task = replace(task, unnamed={VECTOR_NAME: feature_column(table, VECTOR_NAME)})
         source = Source(table)
     if not task.features and not task.buys_names:
         raise InputError(f"There is no column to learn from in {table.source}, besides the target. Add some.")
+    if unusable := [name for name in request.selection.features or () if name not in task.features]:
+        raise InputError(f"{unusable[0]!r} is the target, the unit or the weight, so it cannot be among --features.")
+    screens += label_screens(task, request)
     task = with_monotone(task, table, request.monotone)
     if request.weight is not None:
         parts = checked_weights(itertools.chain([source.head], source.rest or ()), request.weight)
@@ -176,7 +192,7 @@ def _target_names(given: list[str], table: Table) -> list[str]:
 def _with_features(task: Task, table: Table, names: list[str], declared: Declared) -> Task:
     others = [name for name in names if name not in (*task.truths, task.unit, task.weight)]
     columns = {name: feature_column(table, name, declared.columns.get(name)) for name in others}
-    ignored = tuple(name for name, column in columns.items() if isinstance(column, IgnoredColumn))
+    ignored = tuple(name for name in columns if not task.selection.allows(name))
     return replace(task, features={n: c for n, c in columns.items() if n not in ignored}, ignored=ignored)
 
 

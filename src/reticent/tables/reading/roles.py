@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from reticent.errors import InputError
-from reticent.tables.cells.values import looks_missing
-from reticent.tables.reading.task import Task
-from reticent.tables.schema.columns import NumberColumn
+from reticent.tables.cells.values import looks_missing, spell
+from reticent.tables.reading.task import Task, TaskRequest
+from reticent.tables.schema.columns import NumberColumn, Target
+from reticent.tables.schema.positive import with_positive_last
 from reticent.tables.table import Table
 
 
@@ -27,6 +28,17 @@ def with_monotone(task: Task, table: Table, names: Iterable[str]) -> Task:
                 "decreasing. Write its values as numbers, or leave out the constraint."
             )
     return replace(task, features=features)
+
+
+def with_positive(task: Task, request: TaskRequest) -> Task:
+    if request.positive is None:
+        return task
+    if request.kind != Target.kind:
+        raise InputError(f"--positive is for classes, and --task {request.kind} has none. Leave it out.")
+    if not task.classes and len(task.targets) > 1:
+        raise InputError("With several targets, --positive needs their --classes too.")
+    classes = task.classes and with_positive_last(task.classes, request.positive)
+    return replace(task, classes=classes, positive=classes[-1] if classes else spell(request.positive))
 
 
 def checked_weights(parts: Iterable[Table], name: str) -> Iterator[Table]:

@@ -15,7 +15,7 @@ from reticent.tables.formats.detection import file_batches, require_options_of
 from reticent.tables.formats.folder import Member, member_batches, members_of, require_written_once
 from reticent.tables.formats.memory import from_memory
 from reticent.tables.names import renames
-from reticent.tables.reading.intake import taken_in
+from reticent.tables.reading.intake import KEPT, taken_in
 from reticent.tables.reading.notation import Notation
 from reticent.tables.table import Table, joined
 
@@ -26,10 +26,12 @@ def read_table(data: Any, role: str = "the table", expected: Expected = ANYTHING
 
 
 def read_queries(rows: Any, expected: Expected) -> Table:
-    """The columns that a model needs, in its order."""
+    """The columns that a model needs, in its order, and then the copies of those to keep."""
     table = read_table(rows, "the rows", expected)
     table.without(expected.targets).require(expected.features, ", which the model needs,")
-    return table.select(expected.features)
+    table.require([name for name in expected.kept if KEPT + name not in table.columns], " to keep")
+    copies = {KEPT + name: table.columns.get(KEPT + name, table.columns.get(name)) for name in expected.kept}
+    return Table(table.select(expected.features).columns | copies, len(table), table.source)
 
 
 def read_header(data: Any, expected: Expected) -> list[str] | None:

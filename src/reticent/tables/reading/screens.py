@@ -1,4 +1,4 @@
-"""Checks of all the rows together, for mistakes that would make the guarantee false.
+"""Checks of all the rows together, for mistakes that would make the guarantee false or waste the charge.
 
 A screen can only get the file refused, before the charge. It changes nothing about a file that passes.
 """
@@ -13,10 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reticent.errors import InputError
-from reticent.tables.cells.values import looks_like_prose, looks_missing
+from reticent.errors import InputError, suggestion
+from reticent.progress import logs_private
+from reticent.tables.cells.categories import codes_among, count_values
+from reticent.tables.cells.values import has_label, looks_like_prose, looks_missing, spell, text_array
 from reticent.tables.id_names import may_name_a_person, names_a_person, names_an_id
+from reticent.tables.reading.task import Task, TaskRequest
 from reticent.tables.repeats import CHANCE, are_shared_beyond_chance, cell_hashes, row_hashes
+from reticent.tables.schema.numeric_targets import TimeTarget
+from reticent.tables.schema.positive import is_cut, plain_order, unclear_threshold
 from reticent.tables.table import Table
 from reticent.tables.units import nameless_rows, unit_ids
 
@@ -32,7 +37,7 @@ _ROWS_ARE_PEOPLE = "If each row is a different person, pass --unit ''."
 
 class Screen(Protocol):
     def keys(self, rows: Table) -> np.ndarray:
-        """Hashes for some of the rows. The table may come in parts, in any order."""
+        """What it needs to know of some of the rows. The table may come in parts, in any order."""
 
     def judge(self, keys: np.ndarray) -> None:
         """Raises InputError, given the keys of all parts."""
@@ -110,6 +115,42 @@ class PublicOverlap:
                 "More of the public rows are also private rows than chance would give. Public rows get no protection, "
                 "and parts of them are published. Leave out --public, or give rows from another source."
             )
+
+
+def label_screens(task: Task, request: TaskRequest) -> list[Screen]:
+    screens: list[Screen] = []
+    for target in task.numeric.values():
+        if isinstance(target, TimeTarget) and target.event_values:
+            screens.append(KnownLabels(target.event, (target.event_values,)))
+    for name in () if task.numeric else task.targets:
+        named = [] if task.positive is None else [task.positive]
+        named += [] if len(task.targets) > 1 else map(spell, request.weighted_labels)
+        wanted = (task.classes,) if task.classes else tuple((label,) for label in named)
+        must_be_plain = is_cut(request.threshold) and not task.classes and task.positive is None
+        screens += [KnownLabels(name, wanted, must_be_plain)] * bool(wanted or must_be_plain)
+    return screens
+
+
+@dataclass(frozen=True)
+class KnownLabels:
+    column: str
+    wanted: tuple[tuple[str, ...], ...]  # of each group, some row must hold one
+    must_be_plain: bool = False  # whether the two commonest must be a no and a yes
+
+    def keys(self, rows: Table) -> np.ndarray:
+        text = rows.text(self.column)
+        return np.array(list(count_values(text.filter(has_label(text))).items()), dtype=object).reshape(-1, 2)
+
+    def judge(self, keys: np.ndarray) -> None:
+        labels = pd.Series(keys[:, 1], keys[:, 0]).groupby(level=0).sum().sort_values(ascending=False).index.tolist()
+        for group in self.wanted:
+            if not (codes_among(text_array(labels), group) >= 0).any():
+                advice = suggestion(group[0], labels, may_list=logs_private()) or "Spell it as the file does."
+                raise InputError(
+                    f"No row has the label {' or '.join(map(repr, group[:4]))} in {self.column!r}. {advice}"
+                )
+        if self.must_be_plain and not plain_order(labels[:2]):
+            raise unclear_threshold(f"the labels in {self.column!r}")
 
 
 def _require_usable_ids(head: Table, unit: str) -> None:

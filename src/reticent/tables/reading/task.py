@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import scipy.sparse
 
-from reticent.tables.expectation import ANYTHING, PLAIN_LAYOUT, Expected, Layout
+from reticent.tables.expectation import ANYTHING, EVERY_COLUMN, PLAIN_LAYOUT, Expected, Layout, Selection
 from reticent.tables.schema.columns import CategoryColumn, Column, IgnoredColumn, VectorColumn
 from reticent.tables.schema.file import SchemaSource
 from reticent.tables.schema.numeric_targets import NumberTarget
@@ -30,6 +30,11 @@ class TaskRequest(NamedTuple):
     event_value: object = None  # or a list of them
     is_additive: bool = False
     finds_unit: bool = True  # whether the header may choose the unit, if none is given
+    positive: object = None  # the label of the class that matters
+    threshold: float | None = None
+    weighted_labels: tuple[object, ...] = ()  # those that class weights are given for
+    selection: Selection = EVERY_COLUMN
+    inherited: Selection = EVERY_COLUMN  # from an earlier model, so its columns may be gone
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Task:
     kind: str = "classification"
     weight: str | None = None  # the column of the rows' weights
     numeric: Mapping[str, NumberTarget] = field(default_factory=dict)  # the targets, unless they are classes
+    positive: str | None = None  # the class that matters, if it was named
+    selection: Selection = EVERY_COLUMN  # with the columns that the schema ignores
     is_additive: bool = False  # whether a prediction is to be a plain sum of points
 
     @property

@@ -14,7 +14,6 @@ from reticent.features.made_up import padded
 from reticent.features.misfits import columns_of
 from reticent.models.evidence import Evidence
 from reticent.models.predictors import KernelModel
-from reticent.models.scorecard import Scorecard
 from reticent.models.student import Head
 from reticent.tables import Column, IgnoredColumn, Table, Task, TextColumn, VectorColumn
 from reticent.targets.outcome import Outcome
@@ -82,7 +81,7 @@ class Start:
         origin, declared = self.origin, run.task.features
         known = {n: c for n, c in self._columns.items() if n in declared and _agrees(declared[n], c)}
         fixed = {name: column for name, column in declared.items() if column and _is_complete(column)}
-        if gone := [name for name in self._columns if name not in declared]:
+        if gone := [name for name in self._columns if name not in declared and run.task.selection.allows(name)]:
             run.note(f"These rows lack {listing(gone)}, which {origin.name} read. The new model does without.")
         retyped: list[str] = []
         if public:
@@ -129,8 +128,6 @@ class Start:
         if recipe.scorecard:
             request = ScorecardRequest() if recipe.scorecard.misfit(outcome.target.classes) else recipe.scorecard
             return nearest_scorecard(generator, model, reference, request), evidence
-        if isinstance(earlier.head.model, Scorecard):
-            run.note(f"{self.origin.name} is a scorecard and this model is not. To keep one, repeat its options.")
         return model, evidence
 
     def receipt(self, own: Receipt) -> Receipt:

@@ -16,7 +16,8 @@ from reticent.models.evidence import Evidence
 from reticent.models.predictors import KernelModel
 from reticent.models.scorecard import Scorecard
 from reticent.models.student import Head, Student
-from reticent.tables import Layout
+from reticent.tables import Layout, Selection, Target
+from reticent.tables.schema.positive import is_cut
 from reticent.trainers.descent.stages import affordable_detail
 from reticent.trainers.pooling import adding, averaging
 from reticent.trainers.pooling.columns import Side, Union
@@ -29,9 +30,9 @@ METHOD = "pool"
 
 
 def pool_students(origins: Sequence[Origin]) -> Student:
-    targets, generator = origins[0].student.targets, np.random.default_rng(0)
     for origin in origins[1:]:
-        origin.require_targets({target.name: target.classes for target in targets}, origins[0].name)
+        origin.require_targets({target.name: target.classes for target in origins[0].student.targets}, origins[0].name)
+    targets, generator = [_agreed(target, origins) for target in origins[0].student.targets], np.random.default_rng(0)
     sources, classes = all_sources(origins), max(len(target.classes) for target in targets)
     weights = credits([{one.release: knowledge(one, classes) for one in origin.sources} for origin in origins])
     notes = [
@@ -42,7 +43,10 @@ def pool_students(origins: Sequence[Origin]) -> Student:
     used = [origin for origin, weight in zip(origins, weights, strict=True) if weight]
     weights = weights[weights > 0] / weights.sum()
     sides = [Side(o.name, o.student.encoder, o.rows, weight) for o, weight in zip(used, weights, strict=True)]
-    union = Union.of(sides, list(dict.fromkeys(name for side in sides for name in side.encoder.names)), generator)
+    selection, names = _selection(origins), list(dict.fromkeys(name for side in sides for name in side.encoder.names))
+    if dropped := [name for name in names if not selection.allows(name)]:
+        notes.append(f"Some of the models exclude {listing(dropped)}, so the pooled model does too.")
+    union = Union.of(sides, list(filter(selection.allows, names)), generator)
     reference, heads = detailed(union.reference, sources, classes), []
     if all(isinstance(head.model, Scorecard) for origin in used for head in origin.heads):
         reference = rounded(reference)
@@ -53,14 +57,34 @@ def pool_students(origins: Sequence[Origin]) -> Student:
         ]
         model, evidence = combine(members, reference, generator)
         model = _like_its_sources(model, members, reference, notes, generator)
-        heads.append(Head(target, model, _class_weights(members, weights, notes), evidence=evidence))
+        is_chosen = any(member.head.is_order_chosen for member in members)
+        heads.append(Head(target, model, _class_weights(members, weights, notes), evidence, is_chosen))
     notes += union.notes + _on_columns(used, union)
     shares = ", ".join(f"{origin.name} {weight:.0%}" for origin, weight in zip(used, weights, strict=True))
     how = "their evidence added up" if all(head.evidence for head in heads) else "a weighted average"
     receipt = _receipt(origins, sources, f"{how}; shares of what is known: {shares}", notes)
     passed_over = dict.fromkeys((name for origin in used for name in origin.passed_over), PASSED_OVER)
     sketch = sketch_of(replace(reference, schema={**passed_over, **reference.schema}), model)
-    return Student(with_level_counts(reference.encoder, reference.rows), tuple(heads), receipt, sketch)
+    return Student(with_level_counts(reference.encoder, reference.rows), tuple(heads), receipt, sketch, selection)
+
+
+def _agreed(target: Target, origins: Sequence[Origin]) -> Target:
+    """With its classes in the order that was chosen for any of the models."""
+    chosen = {head.target.classes: o.name for o in origins if (head := o.head(target)).is_order_chosen}
+    if len(chosen) > 1 and len(target.classes) == 2 and any(is_cut(o.head(target).threshold) for o in origins):
+        first, second = (f"{classes[1]!r} in {name}" for classes, name in chosen.items())
+        raise InputError(
+            f"The positive class is {first}, and {second}. Make them agree with `reticent threshold --positive`."
+        )
+    return replace(target, classes=next(iter(chosen), target.classes))
+
+
+def _selection(origins: Sequence[Origin]) -> Selection:
+    """A column that any model excludes is excluded."""
+    own = [origin.student.selection for origin in origins]
+    features = tuple(dict.fromkeys(name for one in own for name in one.features or ()))
+    excluded = tuple(dict.fromkeys(name for one in own for name in one.excluded))
+    return Selection(features if all(one.features for one in own) else None, excluded)
 
 
 def combine(
@@ -103,14 +127,17 @@ def _like_its_sources(
     generator: np.random.Generator,
 ) -> KernelModel:
     """Scorecards make a scorecard, which keeps the constraints that they all have."""
-    cards = [member.head.model for member in members if isinstance(member.head.model, Scorecard)]
+    models = [member.head.model.reversed() if member.order == [1, 0] else member.head.model for member in members]
+    cards = [model for model in models if isinstance(model, Scorecard)]
     if len(cards) < len(members):
         notes += ["Only some of the models are scorecards, so the pooled model is not one."] * bool(cards)
         return model
     shared = []
     for way in ("increasing", "decreasing"):
         names = dict.fromkeys(name for card in cards for name in getattr(card, way))
-        readers = {name: [m.head.model for m in members if name in m.own_encoder.names] for name in names}
+        readers = {
+            name: [c for c, m in zip(cards, members, strict=True) if name in m.own_encoder.names] for name in names
+        }
         shared.append(tuple(name for name in names if all(name in getattr(card, way) for card in readers[name])))
         if dropped := [name for name in names if name not in shared[-1]]:
             notes.append(f"Only some of the scorecards keep {listing(dropped)} {way}, so the pooled one does not.")
