@@ -132,7 +132,7 @@ class GuardOptions(MakesModel):
     gate: str = option(
         "auto|band|margin", "When to answer: by each query's own uncertainty (band), or by one noisy cut-off.", "auto"
     )
-    threshold: float | None = option("P", "Answer the second of two classes from this probability up.", None)
+    threshold: float | None = option("P", "Answer the positive class from this probability up.", None)
     gamma: float = option("G", "The chance allowed for the certificate to fail.", 0.05)
     max_queries: int | None = option("N", "The limit for all callers together. [default: the certified number]", None)
     no_response: float | None = option(
