@@ -40,9 +40,9 @@ def guard(rows, **options):
 def trial(rows, seed):
     shuffled, label = rows.sample(frac=1, random_state=seed), rows.columns[-1]
     train, test = shuffled[len(rows) // 5 :], shuffled[: len(rows) // 5]
-    started = time.perf_counter()
+    started = time.process_time()
     model = guard(train)
-    seconds, found = time.perf_counter() - started, reticent.certify(model)
+    seconds, found = time.process_time() - started, reticent.certify(model)
     with muted():
         answers = model.answer(test).by_target[label]
     is_second, answered = test[label].astype(str) == answers.classes[1], answers.codes >= 0

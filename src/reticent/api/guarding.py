@@ -4,6 +4,7 @@ import hashlib
 import math
 import numbers
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from reticent.api.accounts import Billing
 from reticent.atomic import require_writable
-from reticent.errors import InputError, require_choice, require_count
+from reticent.errors import InputError, listing, require_choice, require_count
 from reticent.guarded.band.building import FAMILIES
 from reticent.guarded.building import Built, LabelledRows
 from reticent.guarded.calibration import BEST, PAPER, Aim, measure
@@ -20,6 +21,7 @@ from reticent.guarded.coverage import Coverage
 from reticent.guarded.families import LOGISTIC, MEAN_DIFFERENCE
 from reticent.guarded.gate import AUTO, BAND, MARGIN, MARGINS, PROBABILITIES
 from reticent.guarded.recipes import AnyLearner, Family, FittedModel, Recipe
+from reticent.guarded.repeats import without_copies
 from reticent.guarded.scorers import RawColumns
 from reticent.learners.specs import resolve_learner
 from reticent.ledger.accounts import Ledger
@@ -34,7 +36,8 @@ from reticent.tables.reading.opening import read_task
 from reticent.tables.schema.columns import class_list
 from reticent.tables.units import Units, identified_rows
 
-_LEAST_GAMMA = 1e-3  # a band takes 10/gamma refits
+_LEAST_GAMMA = 1e-3  # a band takes about 7/gamma refits
+_NOTICEABLE_SHARE, _NOTICEABLE_INFLATION, _MUCH_NO_EVIDENCE = 0.01, 1.5, 0.05
 
 
 @takes(GuardOptions)
@@ -74,10 +77,14 @@ def guard(options: GuardOptions) -> Guard:
     if options.threshold is not None and len(labelled.classes) > 2:
         raise InputError(f"A threshold is for two classes, and there are {len(labelled.classes)}. Leave it out.")
     recipe = _recipe(options, fitted, task, labelled)
-    built: Built = getattr(recipe, gate)(_labelled_rows(table, task, labelled), aim)
+    given = _labelled_rows(table, task, labelled)
+    rows, inflation = without_copies(given, task.features)
+    built: Built = getattr(recipe, gate)(rows, replace(aim, inflation=inflation))
+    notes = list(_choices(built, aim, 1 - len(rows.codes) / len(given.codes), inflation))
     noisy_rates, plain_rates = measure(built.gate, built.readings, built.pilot.codes)
     coverage, certified = Coverage.of(built, labelled), built.certified_queries(aim.gamma)
-    _warn(built, coverage, aim)
+    for warning in (*notes, *_warnings(built, coverage, aim)):
+        log.warning("%s", warning)
     defence = Defence(
         name=recipe.name,
         target=labelled,
@@ -99,7 +106,7 @@ def guard(options: GuardOptions) -> Guard:
         hides_scores=options.hide_scores,
         coverage=coverage,
         no_response_needed=built.no_response_needed,
-        note=built.note,
+        note=" ".join([*notes, built.note]).strip(),
     )
     guarded = Guard.opened(defence, book)
     if options.out is not None:
@@ -118,7 +125,7 @@ def _aim(options: GuardOptions) -> Aim:
     if isinstance(tau, str):
         require_choice("tau", tau, (BEST, PAPER))
     _require_positive(alpha=options.alpha, tau=None if isinstance(tau, str) else tau)
-    return Aim(options.no_response, options.alpha, tau, options.threshold or 0.5, options.gamma, options.max_queries)
+    return Aim(options.no_response, options.alpha, tau, options.threshold, options.gamma, options.max_queries)
 
 
 def _gate(options: GuardOptions) -> str:
@@ -148,7 +155,26 @@ def _recipe(options: GuardOptions, fitted: Any, task: Task, target: Target) -> R
     return FittedModel(fitted, target, task.features, options.score_kind)
 
 
-def _warn(built: Built, coverage: Coverage, aim: Aim) -> None:
+def _choices(built: Built, aim: Aim, copied: float, inflation: float) -> Iterator[str]:
+    """What was decided for the user. These and the warnings are logged, so they hold no cell and no count of rows."""
+    if copied >= _NOTICEABLE_SHARE:
+        yield f"{copied:.0%} of the rows are copies of others, and are left out."
+    if inflation >= _NOTICEABLE_INFLATION and built.evidence:
+        yield (
+            "Equal rows share their labels more than the model explains, as copies would, so the certificate allows "
+            f"for {inflation**0.5:.2g} times the error."
+        )
+    if built.scorer.support and (left_out := built.scorer.support.left_out):
+        yield f"The model leaves out {listing(left_out, 4)}, whose values are nearly all too rare to learn from."
+    if (threshold := built.gate.threshold) != aim.threshold:
+        yield (
+            "At a threshold of a half this guard would give only the common class. So it gives the rare one from its "
+            f"share of the rows, {100 * min(threshold, 1 - threshold):.2g}%, up: that answer means a risk above the "
+            f"average. This is --threshold {threshold:g}; give 0.5 for the likelier class."
+        )
+
+
+def _warnings(built: Built, coverage: Coverage, aim: Aim) -> Iterator[str]:
     if (rate := built.no_response) > max(0.5, 2 * aim.rate):
         remedy = "Its scores may be nearly all alike."
         if aim.alpha:
@@ -158,21 +184,19 @@ def _warn(built: Built, coverage: Coverage, aim: Aim) -> None:
             remedy = (
                 "Its certificate needs that. Add rows, drop columns, or give up the certificate with --no-response."
             )
-        log.warning(
-            "This guard will hardly ever answer: %.0f%% of held-out rows get no response. %s", 100 * rate, remedy
+        yield f"This guard will hardly ever answer: {rate:.0%} of held-out rows get no response. {remedy}"
+    if coverage.unknown_columns and (coverage.no_evidence or 0) >= _MUCH_NO_EVIDENCE:
+        yield (
+            f"{coverage.no_evidence:.0%} of held-out rows get no response because the fit has no evidence on their "
+            f"cells of {listing(coverage.unknown_columns, 4)}. Merge rare values, or ignore the column in --schema."
         )
     if coverage.warning:
-        first, second, *more = (tally.rows for tally in coverage.by_class)
-        last = coverage.by_class[-1].value
-        remedy = (
-            f" For a rare outcome, try --threshold {(second + 1) / (first + second + 2):.2g}, the share of {last!r}."
-        )
-        log.warning("%s%s", coverage.warning, "" if more or aim.threshold != 0.5 else remedy)
+        remedy = " For a rare outcome, use the band gate with another --threshold." * (len(coverage.by_class) == 2)
+        yield f"On the held-out rows, some class is hardly ever this guard's answer.{remedy}"
     if built.no_response_needed:
-        log.warning(
-            "No certificate fits in a no-response rate of %.1f%%. One would at about %.1f%%.",
-            100 * aim.rate,
-            100 * built.no_response_needed,
+        yield (
+            f"No certificate fits in a no-response rate of {aim.rate:.1%}. "
+            f"One would at about {built.no_response_needed:.1%}."
         )
 
 
@@ -203,9 +227,14 @@ def _labelled_rows(table: Table, task: Task, target: Target) -> LabelledRows:
     codes = target.codes(table)
     if (codes < 0).all():
         raise InputError(f"No label in {target.name!r} is among the classes {list(target.classes)}. Check --classes.")
-    if unlabelled := int((codes < 0).sum()):
-        log.warning("%d rows are left out: %r is missing or not a listed class.", unlabelled, target.name)
-    return LabelledRows(table, codes).take(np.flatnonzero(codes >= 0))
+    if share := float((codes < 0).mean()):
+        log.warning("%s of the rows are left out: %r is missing or not a listed class.", _percent(share), target.name)
+    return LabelledRows(table, codes).where(codes >= 0)
+
+
+def _percent(share: float) -> str:
+    """Too rough to give away a count of rows."""
+    return "Under 1%" if share < _NOTICEABLE_SHARE else f"{share:.0%}"
 
 
 def _has_declared_ranges(task: Task) -> bool:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,9 @@ from sklearn.neural_network import MLPClassifier
 
 from reticent.audit.defences import noiseless_gate, open_gate
 from reticent.errors import InputError
-from reticent.guarded.band.building import FAMILIES, build_band
+from reticent.guarded.band.building import FAMILIES
+from reticent.guarded.band.fit import Uncertifiable
+from reticent.guarded.band.scorer import BandScorer
 from reticent.guarded.building import Built, LabelledRows, encoder_of
 from reticent.guarded.calibration import Aim, calibrate
 from reticent.guarded.gate import MARGINS, PROBABILITIES, Gate, margins
@@ -52,7 +55,9 @@ def trials_of(
     guard: Guard, rows: LabelledRows, types: Mapping[str, Column | None], generator: np.random.Generator
 ) -> Iterator[Trial]:
     defence, class_count = guard.defence, len(guard.defence.target.classes)
-    aim = Aim(defence.no_response, threshold=defence.gate.threshold, gamma=defence.gamma, queries=defence.max_queries)
+    aim = Aim(
+        defence.no_response, given_threshold=defence.gate.threshold, gamma=defence.gamma, queries=defence.max_queries
+    )
     declared = {name: types[name] or column for name, column in guard.schema.items()}
     sizes = np.bincount(rows.codes, minlength=class_count)
     if len(rows.codes) < _FEWEST_ROWS or not sizes.min():
@@ -70,14 +75,22 @@ def trials_of(
         yield _trial(NETWORK, truth, band, learner.margin(drawn, Aim()).scorer, aim)
     elif defence.name in FAMILIES and guard.encoder:
         family, places = Family(defence.name, defence.target, declared, defence.ridge), np.arange(len(rows.codes))
-        design = family.design(rows.take(np.where(is_rare, places, generator.choice(places, len(places)))))
-        band, ideal = build_band(design, aim), design.fit(rows).weights
-        yield _trial(IDEAL, lambda table: design.basis(table) @ ideal - logit(aim.threshold), band, band.scorer, aim)
+        band = family.band(rows.take(np.where(is_rare, places, generator.choice(places, len(places)))), aim)
+        if ideal := _ideal(family, band, rows):
+            yield _trial(IDEAL, lambda table: ideal.scores(table) - logit(aim.threshold), band, band.scorer, aim)
         truth, drawn = _network(rows, declared, is_rare, aim, generator)
         band = family.band(drawn, aim)
         yield _trial(NETWORK, truth, band, band.scorer, aim)
     else:
         raise InputError("A known truth needs a model that can be fitted again. Guard it with --model, not --fitted.")
+
+
+def _ideal(family: Family, band: Built, rows: LabelledRows) -> BandScorer | None:
+    """The unpenalised fit of the band's features to all the rows. There is none if they are too few, or separable."""
+    assert isinstance(band.scorer, BandScorer)
+    with suppress(Uncertifiable):
+        return family.design.unpenalised(band.scorer.basis, rows).scorer if band.scorer.basis.relations else None
+    return None
 
 
 def _network(

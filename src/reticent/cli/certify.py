@@ -74,9 +74,13 @@ def show_certificate(found: "Certificate") -> None:
         show_wrapped("Certificate", f"no certificate, so it is uncertified: {found.reason}.{rows}")
     if found.promise:
         show_wrapped("Promise", found.promise)
-    if found.rows_to_halve:
-        halving = f"A table of about {_roughly(found.rows_to_halve)} rows would halve that."
-        show_wrapped("Cost", f"{found.no_response:.1%} of ordinary rows get no response. {halving}")
+    if found.max_queries is not None and found.no_response is not None:
+        cost = f"{found.no_response:.1%} of ordinary rows get no response"
+        if found.no_evidence:
+            cost += f", including the {found.no_evidence:.1%} that hold a cell which the fit has no evidence on"
+        if found.rows_to_halve:
+            cost += f". A table of about {_roughly(found.rows_to_halve)} rows would halve that"
+        show_wrapped("Cost", f"{cost}.")
 
 
 def as_json_object(found: "Certificate") -> dict[str, Any]:
@@ -85,7 +89,7 @@ def as_json_object(found: "Certificate") -> dict[str, Any]:
         **{key: "unlimited" if value == math.inf else value for key, value in budgets.items()},
         **{key: getattr(found, key) for key in ("basis", "bound", "assumptions", "gamma", "hit_rate", "reason")},
         **{key: getattr(found, key) for key in ("rows_needed", "used", "used_up", "promise", "no_response")},
-        **{key: getattr(found, key) for key in ("rows_to_halve", "no_response_needed", "error_bound")},
+        **{key: getattr(found, key) for key in ("rows_to_halve", "no_response_needed", "error_bound", "no_evidence")},
     }
 
 

@@ -35,7 +35,9 @@ def guard(given: options.Given, as_json: options.Json = False) -> None:
     show_wrapped(
         "Model", f"{defence.name}; callers get labels {'and, if they ask, scores' if guarded.gives_scores else 'only'}"
     )
-    show_wrapped("Gate", f"{defence.gate.name}. {defence.gate.rule} {defence.note}")
+    show_wrapped("Gate", f"{defence.gate.name}. {defence.gate.rule}")
+    if defence.note:
+        show_wrapped("Note", defence.note)
     show_wrapped("Tried on", f"{defence.pilot_rows:,} held-out rows")
     both = [("With noise", defence.noisy_rates), ("Without", defence.plain_rates)]
     for label, rates in both if defence.gate.tau else [("Outcome", defence.plain_rates)]:

@@ -16,7 +16,6 @@ from reticent.core.inspection import exact_shares
 from reticent.discovery.run import MOST_UNITS_HELD
 from reticent.forecast.population import Population
 from reticent.forecast.risks import risk_figures
-from reticent.guarded.band.building import NARROWING
 from reticent.guarded.building import LabelledRows
 from reticent.guarded.calibration import Aim
 from reticent.guarded.certifying import best_ensemble_noise
@@ -112,10 +111,12 @@ def guard(population: Population, rows: int) -> Outlook:
     built = recipe.auto(LabelledRows(table, population.target.codes(table)), aim)
     gate: Any = built.gate
     if (queries := built.certified_queries(aim.gamma)) and not gate.tau:
-        gate = replace(gate, alpha=gate.alpha * (len(table) / rows) ** NARROWING)
+        gate = replace(gate, alpha=gate.alpha * (len(table) / rows) ** 0.5)
     codes = gate.codes(gate.noisy(built.scorer.readings(population.checks), SeededEntropy(0)))
     accuracy = float((codes == population.truth).sum() / max((codes >= 0).sum(), 1))
-    return Outlook(accuracy, certified_queries=queries, note=f"not private; {(codes < 0).mean():.0%} no response")
+    threshold = "" if gate.threshold == 0.5 else f" at a threshold of {gate.threshold:g}"
+    note = f"not private; {(codes < 0).mean():.0%} no response{threshold}"
+    return Outlook(accuracy, certified_queries=queries, note=note)
 
 
 def _rule(population: Population, rows: int, guarantee: Guarantee, request: RuleRequest) -> Rule:

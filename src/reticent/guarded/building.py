@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 
 from reticent.errors import InputError, describe
 from reticent.features.encoding import Encoder, Representation, fit_encoder
-from reticent.guarded.calibration import Aim, calibrate, no_response_of
+from reticent.guarded.calibration import Aim, calibrate_screened, no_response_of
 from reticent.guarded.certificate import Certificate, Grounds
 from reticent.guarded.certifying import Certifier
 from reticent.guarded.domain import Box
 from reticent.guarded.families import ROWS_FOR_A_WEIGHT, fit_family, frame_family
 from reticent.guarded.gate import MARGINS, Gate
 from reticent.guarded.scorers import ModelScorer, RawColumns, Scorer, kind_of, raw_scores, score_method
+from reticent.guarded.support import Support
 from reticent.learners.rehearsal import rehearse
 from reticent.learners.specs import Learner
 from reticent.tables import Column, NumberColumn, Table, Target, infer_schema, looks_missing, parse_numbers
@@ -38,6 +40,9 @@ class LabelledRows:
     def take(self, rows: np.ndarray) -> "LabelledRows":
         return LabelledRows(self.table.take(rows), self.codes[rows])
 
+    def where(self, is_kept: np.ndarray) -> "LabelledRows":
+        return self.take(np.flatnonzero(is_kept))
+
 
 @dataclass(frozen=True)
 class Built:
@@ -49,10 +54,11 @@ class Built:
     untouched: int = 0  # so many of the last pilot rows had no part in the model or the gate
     no_response_needed: float | None = None  # for a certificate, if less was asked for
     note: str = ""
+    stand_in: Scorer | None = None  # to try on the pilot rows, if the scorer itself was fitted on them
 
     @cached_property
     def readings(self) -> np.ndarray:
-        return self.scorer.readings(self.pilot.table)
+        return (self.stand_in or self.scorer).readings(self.pilot.table)
 
     @cached_property
     def no_response(self) -> float:
@@ -64,14 +70,21 @@ class Built:
         return self.evidence.certificate(self.scorer, self.gate, Certificate(gamma), "").max_queries or 0
 
 
+def shuffled(rows: LabelledRows, part: slice = slice(None)) -> LabelledRows:
+    """A file may be sorted. The same table is shuffled the same way, so a refit gives the same model."""
+    return rows.take(np.random.default_rng(0).permutation(len(rows.codes))[part])
+
+
 def split(rows: LabelledRows, class_count: int) -> tuple[LabelledRows, LabelledRows]:
-    """Pilot rows and the rest. The same table splits the same way, so a refit gives the same model."""
-    order = np.random.default_rng(0).permutation(len(rows.codes))
-    size = int(np.clip(_PILOT_SHARE * len(order), 1, _MOST_PILOT_ROWS))
-    pilot, rest = rows.take(order[:size]), rows.take(order[size:])
-    if np.bincount(rest.codes, minlength=class_count).min() == 0:
+    """Pilot rows, which are the first when shuffled, and the rest."""
+    size = int(np.clip(_PILOT_SHARE * len(rows.codes), 1, _MOST_PILOT_ROWS))
+    return shuffled(rows, slice(size)), _with_every_class(shuffled(rows, slice(size, None)), class_count)
+
+
+def _with_every_class(rows: LabelledRows, class_count: int) -> LabelledRows:
+    if np.bincount(rows.codes, minlength=class_count).min() == 0:
         raise InputError("Some class has no row left to learn from. Add rows, or leave it out with --classes.")
-    return pilot, rest
+    return rows
 
 
 def for_the_gate(pilot: LabelledRows) -> LabelledRows:
@@ -85,25 +98,28 @@ def build_family(
     class_count: int,
     declared: Mapping[str, Column | None],
     aim: Aim,
-    ridge: float,
+    ridge: float | None,
     covariance_bound: float | None,
 ) -> Built:
     pilot, rest = split(rows, class_count)
     # A handful of pilot rows may show no column at all, and could never earn a certificate.
     source = pilot if len(pilot.codes) >= 2 * ROWS_FOR_A_WEIGHT else rows
-    box = Box.fit(encoder_of(source.table, declared), declared, source.table)
-    frame = frame_family(family, box, source.table, source.codes, class_count)
+    support = Support.fit(encoder_of(source.table, declared), source.table, declared, Support.FEW)
+    known = source.where(support.holds(source.table))
+    box = Box.fit(support.encoder, declared, known.table)
+    frame = replace(frame_family(family, box, known.table, known.codes, class_count), support=support)
+    rest = _with_every_class(rest.where(frame.has_evidence(rest.table)), class_count)
     scorer, evidence = fit_family(frame, rest.table, rest.codes, class_count, ridge, covariance_bound)
+    evidence = evidence.inflated(aim.inflation)
 
-    scores = scorer.scores(pilot.table)
-    has_every_class = np.bincount(pilot.codes, minlength=class_count).min() > 0
+    has_every_class = np.bincount(known.codes, minlength=class_count).min() > 0
     reason = (
         f"{len(rows.codes):,} rows are too few to set the gate by a separate fit of {scorer.weights.size:,} weights"
     )
     if source is pilot and has_every_class and len(pilot.codes) >= 4 * scorer.weights.size:
-        trial, trial_evidence = fit_family(frame, pilot.table, pilot.codes, class_count, ridge, covariance_bound)
-        certifier, factor = Certifier(trial, trial_evidence, aim.gamma), len(rest.codes) / len(pilot.codes)
-        gate = calibrate(trial.scores(pilot.table), MARGINS, aim, lambda gate: certifier.merit(gate, factor))
+        trial, trial_evidence = fit_family(frame, known.table, known.codes, class_count, ridge, covariance_bound)
+        certifier, factor = Certifier(trial, trial_evidence, aim.gamma), len(rows.codes) / len(pilot.codes) - 1
+        gate = calibrate_screened(trial.readings(pilot.table), MARGINS, aim, lambda gate: certifier.merit(gate, factor))
         built = Built(scorer, gate, pilot, evidence)
         if not aim.no_response or aim.alpha or abs(built.no_response - aim.rate) <= _RATE_TOLERANCE * aim.rate:
             return built
@@ -111,7 +127,8 @@ def build_family(
     # A pilot fit on few rows scales its scores unlike the real one. A gate that is set on the real one's scores works
     # well, but says something about its weights, so it cannot be certified.
     is_declared = source is pilot and aim.alpha is not None
-    return Built(scorer, calibrate(scores, MARGINS, aim, None), pilot, evidence, "" if is_declared else reason)
+    gate = calibrate_screened(scorer.readings(pilot.table), MARGINS, aim)
+    return Built(scorer, gate, pilot, evidence, "" if is_declared else reason)
 
 
 def learner_fitter(
@@ -121,7 +138,7 @@ def learner_fitter(
     encoder, labelled = encoder_of(rows.table, declared), learner.for_classes(target.classes)
     trial = rehearse(learner, encoder, rows.table)
     score_method(trial.fitted.estimator, kind)
-    as_frame = trial.learner.wants_frame
+    as_frame, support = trial.learner.wants_frame, Support.fit(encoder, rows.table, declared, Support.FEW, pools=True)
 
     def fit(some: LabelledRows, seed: int) -> ModelScorer:
         try:
@@ -130,13 +147,13 @@ def learner_fitter(
                 model = labelled.fit(learner.fresh(seed), inputs, some.codes).estimator
         except Exception as error:
             raise InputError(f"The learner {learner.name} fails on these rows ({describe(error)}). Mend it.") from error
-        return _scorer(model, encoder, as_frame, some.table, len(target.classes), kind)
+        return replace(_scorer(model, encoder, as_frame, some.table, len(target.classes), kind), support=support)
 
     return fit
 
 
 def build_uncertified(scorer: Scorer, pilot: LabelledRows, aim: Aim) -> Built:
-    gate = calibrate(scorer.scores(for_the_gate(pilot).table), scorer.kind, aim, None)
+    gate = calibrate_screened(scorer.readings(for_the_gate(pilot).table), scorer.kind, aim)
     return Built(scorer, gate, pilot, None, ANY_LEARNER, untouched=len(pilot.codes) // 3)
 
 
@@ -145,19 +162,29 @@ def build_fitted(
 ) -> Built:
     """All the rows are pilot rows. The model gets the user's own columns, as a data frame or else as an array."""
     score_method(model, kind)
-    pilot = rows.take(np.random.default_rng(0).permutation(len(rows.codes))[:_MOST_PILOT_ROWS])  # a file may be sorted
+    pilot = shuffled(rows, slice(_MOST_PILOT_ROWS))
     names = [str(name) for name in getattr(model, "feature_names_in_", declared)]
     pilot.table.require(names, ", which the model needs,")
     is_number = [_holds_numbers(pilot.table, name, declared.get(name)) for name in names]
     typical = tuple(_typical_cells(pilot.table, *column) for column in zip(names, is_number, strict=True))
     inputs, errors = RawColumns(tuple(names), tuple(is_number), pilot.table.vector_shape(names[0]), typical), []
     wants_frame = hasattr(model, "feature_names_in_") or (len(names) > 1 and not all(is_number))
+    support = _support_of_fitted(for_the_gate(pilot).table, {name: declared.get(name) for name in names})
     for as_frame in (wants_frame, not wants_frame):
         try:
-            return build_uncertified(_scorer(model, inputs, as_frame, pilot.table, class_count, kind), pilot, aim)
+            scorer = _scorer(model, inputs, as_frame, pilot.table, class_count, kind)
+            return build_uncertified(replace(scorer, support=support), pilot, aim)
         except InputError as error:
             errors.append(error)
     raise errors[0]
+
+
+def _support_of_fitted(table: Table, declared: Mapping[str, Column | None]) -> Support:
+    """The model has seen other rows, so here one row is evidence enough."""
+    encoder = Encoder(())
+    with suppress(InputError):  # no column may be one that reticent could learn from
+        encoder = encoder_of(table, {name: column for name, column in declared.items() if not table.vector_shape(name)})
+    return Support.fit(encoder, table, declared, 1, pools=True)
 
 
 def _scorer(
@@ -170,8 +197,8 @@ def _scorer(
     return ModelScorer(model, inputs, as_frame, kind, class_count, get_config()["transform_output"])
 
 
-def encoder_of(table: Table, declared: Mapping[str, Column | None]) -> Encoder:
-    rows = table.take(np.arange(min(len(table), _ROWS_FOR_AN_ENCODER)))
+def encoder_of(table: Table, declared: Mapping[str, Column | None], most_rows: int = _ROWS_FOR_AN_ENCODER) -> Encoder:
+    rows = table.take(np.arange(min(len(table), most_rows)))
     schema = infer_schema(rows, declared)
     return fit_encoder(schema, rows, Representation(graph=False), made_up=False)
 

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reticent.errors import InputError
 from reticent.guarded.bounds import paper_tau
 from reticent.guarded.certificate import USUAL_GAMMA
-from reticent.guarded.gate import NO_RESPONSE, PROBABILITIES, Gate, MarginGate, confidence
+from reticent.guarded.gate import NO_RESPONSE, PROBABILITIES, Gate, MarginGate, ScreenedGate, confidence, has_evidence
 from reticent.noise.entropy import SeededEntropy
 from reticent.search import bisect
 
 BEST, PAPER = "best", "paper"
-_USUAL_RATE = 0.1
+_USUAL_RATE, _LEAST_RATE = 0.1, 1e-4
 _SIMULATED_SCORES = 40_000
 _RATIOS = np.geomspace(0.02, 0.7, 16)  # of τ to α
 
@@ -26,9 +26,14 @@ class Aim:
     no_response: float | None = None
     alpha: float | None = None
     tau: float | str = BEST
-    threshold: float = 0.5
+    given_threshold: float | None = None
     gamma: float = USUAL_GAMMA
     queries: int | None = None
+    inflation: float = 1.0  # of the weights' variance, by equal rows that may be copies
+
+    @property
+    def threshold(self) -> float:
+        return self.given_threshold or 0.5
 
     @property
     def rate(self) -> float:
@@ -42,6 +47,22 @@ class Rates:
 
     no_response: float
     margin_error: float
+
+
+def with_evidence(readings: np.ndarray, aim: Aim) -> tuple[np.ndarray, Aim]:
+    """The readings that a gate can judge, and the aim among them: a rate that the user gave counts the others too."""
+    if not (is_known := has_evidence(readings)).any():
+        return readings, aim
+    rate = aim.no_response and max(1 - (1 - aim.no_response) / is_known.mean(), _LEAST_RATE)
+    return readings[is_known], replace(aim, no_response=rate)
+
+
+def calibrate_screened(
+    readings: np.ndarray, kind: str, aim: Aim, merit: Callable[[MarginGate], tuple[float, ...] | None] | None = None
+) -> ScreenedGate:
+    known, aim = with_evidence(readings, aim)
+    gate = calibrate(known[:, :-1], kind, aim, merit)
+    return ScreenedGate(kind, gate.alpha, gate.tau)
 
 
 def calibrate(

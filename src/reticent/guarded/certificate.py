@@ -8,8 +8,9 @@ from reticent.guarded.bounds import NOTHING, Budgets
 
 FINITE_SAMPLE, ASYMPTOTIC, NONE = "finite-sample", "asymptotic", "none"
 
+IDEAL = "the ideal model (the same model, fitted on unlimited rows)"
 NOT_THE_LABEL = (
-    '"Wrong" means disagreeing with the ideal model, the one that unlimited rows would give, not with the true label. '
+    '"Wrong" means disagreeing with the model that the promise names, not with the true label. '
     "Mistakes that it makes too, which include most transferable adversarial examples, are not covered."
 )
 NOT_COVERED = (
@@ -17,7 +18,12 @@ NOT_COVERED = (
     "The noise itself causes some wrong answers, at a rate below the hit rate.",
     "The chance is over the draw of the training rows and the noise; it is not a promise about this one model.",
 )
-INDEPENDENT = "The training units are independent draws from one population."
+INDEPENDENT = "The training units are independent draws from one population, so none is a copy of another."
+_NOT_THE_IDEAL = "The ideal model has no such fixed settings, and answers may contradict it."
+_EARLIER_RELEASE = (
+    "An earlier release made this guard. It answers even where its fit has no evidence, as for a blank or an unseen "
+    "category, and the promise fails if training rows were repeated. Make it again to mend this."
+)
 UNSEEN = "It holds only if the model was neither trained nor tuned on the rows that the guard was given."
 SECRECY = (
     "The rows and the model stay secret, and nothing else about those rows is released.",
@@ -47,6 +53,9 @@ class Certificate:
     rows_to_halve: int | None = None  # that rate; an extrapolation
     no_response_needed: float | None = None  # for a certificate, if less was asked for
     error_bound: float | None = None  # among answered rows like the held-out ones, but for a chance of gamma
+    no_evidence: float | None = None  # the part of `no_response` that is for rows which the fit has no evidence on
+    reference: str = IDEAL  # the model that answers are compared with
+    proviso: str = ""
 
     @property
     def max_queries(self) -> float | None:
@@ -59,15 +68,14 @@ class Certificate:
     @property
     def promise(self) -> str:
         """What is proved, in plain words."""
-        sure = f"With {100 - 100 * self.gamma:.12g}% confidence"
-        ideal = "the ideal model (the same model, fitted on unlimited rows)"
+        sure, proviso = f"With {100 - 100 * self.gamma:.12g}% confidence", f" {self.proviso}".rstrip()
         if self.budgets.session == math.inf:
-            return f"{sure}, no answer ever contradicts {ideal}, whatever is asked and however often."
+            return f"{sure}, no answer ever contradicts {self.reference}, whatever is asked and however often.{proviso}"
         if self.max_queries is not None:
             within = "any number of" if self.max_queries == math.inf else f"up to {self.max_queries:,.0f}"
             return (
-                f"{sure}, an attacker with {within} queries finds no inputs whose answers contradict {ideal} "
-                f"{100 * self.hit_rate:g}% of the time or more."
+                f"{sure}, an attacker with {within} queries finds no inputs whose answers contradict {self.reference} "
+                f"{100 * self.hit_rate:g}% of the time or more.{proviso}"
             )
         if self.error_bound is not None:
             bound = (
@@ -81,6 +89,15 @@ class Certificate:
     def rank(self) -> tuple[float, ...]:
         """More queries first, and then the firmer basis."""
         return -math.inf if self.max_queries is None else self.max_queries, self.basis == FINITE_SAMPLE
+
+    def keeping(self, fixed: list[str], is_screened: bool) -> "Certificate":
+        """For a guard that is compared with a model which keeps some settings `fixed`, however many rows there are."""
+        fixed = fixed + ["clipping of numbers"] * (not is_screened)
+        if not fixed:
+            return self
+        reference = f"a reference model (one fitted on unlimited rows, but with this guard's {' and '.join(fixed)})"
+        proviso = _NOT_THE_IDEAL if is_screened else f"{_NOT_THE_IDEAL} {_EARLIER_RELEASE}"
+        return replace(self, reference=reference, proviso=proviso)
 
     def after_disclosure(self, reason: str) -> "Certificate":
         """What is left once more is known about the rows. An unlimited budget allows for an attacker who knows all."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from reticent.guarded.families import Evidence, LinearScorer
 
 _SHARE_FOR_FITTED_WEIGHTS = 0.02  # of gamma
-_PROJECTED = "The columns' ranges and the gate were fixed on rows that the fit never saw; queries are clipped to them."
+_PROJECTED = "The columns' ranges and the gate were fixed on rows that the fit never saw."
 NORMAL = (
     "The error of the weights is normal, with the covariance estimated from the rows. That is so in the limit of many "
     "rows, and is not proved for this number of them."
@@ -124,9 +124,9 @@ def certify_ensemble(teachers: int, game: bounds.Game, units: int) -> Certificat
     assumptions = (
         *SHARED_ASSUMPTIONS,
         "Each teacher is a fixed function of one input, and nothing that they share was fitted on the training rows.",
-        "The reference model is the teachers' expected vote, for shards of these sizes.",
     )
-    return replace(nothing, budgets=budgets, basis=FINITE_SAMPLE, bound="teacher ensemble", assumptions=assumptions)
+    found = replace(nothing, budgets=budgets, basis=FINITE_SAMPLE, bound="teacher ensemble", assumptions=assumptions)
+    return replace(found, reference="the expected vote (that of unlimited teachers, each with as few rows as these)")
 
 
 def best_ensemble_noise(alpha: float, teachers: int, class_count: int) -> tuple[float, int] | None:

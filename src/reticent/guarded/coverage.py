@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import betainccinv
 
 from reticent.guarded.building import Built
-from reticent.guarded.gate import NO_RESPONSE
+from reticent.guarded.gate import NO_RESPONSE, has_evidence
 from reticent.noise.entropy import SeededEntropy
 from reticent.tables import Table, Target, count_values
 
 _FEWEST_ROWS, _MOST_GROUPS, _MOST_COLUMNS = 20, 8, 40
-_HARDLY_EVER = 0.01  # verdicts for a class, as a share of its rows
+HARDLY_EVER = 0.01  # verdicts for a class, as a share of its rows
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Coverage:
     verdicts: tuple[int, ...]  # how often each class was the answer
     by_group: tuple[Tally, ...]
     untouched: Tally | None  # of rows that had no part in the model or the gate
+    no_evidence: float | None = None  # the share of rows that the fit has no evidence on, if that was looked at
+    unknown_columns: tuple[str, ...] = ()  # that cause most of it
 
     @classmethod
     def of(cls, built: Built, target: Target) -> "Coverage":
@@ -56,13 +58,15 @@ class Coverage:
                 if is_in.sum() >= _FEWEST_ROWS
             ),
             tally("", "", np.arange(len(codes)) >= len(codes) - built.untouched) if built.untouched else None,
+            float(1 - has_evidence(built.readings).mean()),
+            built.scorer.support.costly_columns(built.pilot.table) if built.scorer.support else (),
         )
 
     @property
     def warning(self) -> str:
         """If some class is all but never the answer."""
         pairs = list(zip(self.by_class, self.verdicts, strict=True))
-        silent = [tally.value for tally, verdicts in pairs if verdicts < _HARDLY_EVER * tally.rows]
+        silent = [tally.value for tally, verdicts in pairs if verdicts < HARDLY_EVER * tally.rows]
         given = [tally.value for tally, verdicts in pairs if verdicts]
         if len(silent) in (0, len(pairs)) or not given:
             return ""

@@ -1,4 +1,4 @@
-"""The inputs that a certificate covers. The domain is fixed on pilot rows, and every query is projected into it."""
+"""The inputs that a certificate covers. The domain is fixed on pilot rows, and no query outside it is answered."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +13,8 @@ from reticent.features.geometry import closeness, spread_landmarks
 from reticent.tables import Column, NumberColumn, Table
 
 _LANDMARKS = 60
+_EXTREMES = 5
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -26,30 +28,35 @@ class Box:
 
     @classmethod
     def fit(cls, encoder: Encoder, declared: Mapping[str, Column | None], pilot: Table) -> "Box":
+        """The encoder must hide no cell of these rows. A declared range is taken as it is."""
         columns, extents = [], []
         for encoding in encoder.columns:
-            column = declared[encoding.name]
-            if isinstance(column, NumberColumn) and column.bounds:
-                middle, half = sum(column.bounds) / 2, (column.bounds[1] - column.bounds[0]) / 2
-                encoding = NumberEncoding(
-                    encoding.name, np.array(column.bounds), np.zeros(2), middle, half, middle, False, unit=column.unit
-                )
-                extent = np.array([[-1.0], [1.0]])
-            else:
-                values = encoding.plain(pilot).astype(np.float64)
-                extent = np.stack([values.min(axis=0), values.max(axis=0)])
-                if isinstance(encoding, CategoryEncoding):  # the commonest follows from the others
-                    extent[:, values.sum(axis=0).argmax()] = 0
+            values = np.sort(encoding.plain(pilot), axis=0).astype(np.float64)
+            # Few new rows lie further beyond the extremes than the extremes lie beyond their neighbours.
+            inner = min(_EXTREMES, (len(values) + 1) // 2)
+            extent = 2 * values[[0, -1]] - values[[inner - 1, -inner]]
+            if isinstance(encoding, CategoryEncoding):  # the commonest follows from the others
+                extent[:, values.sum(axis=0).argmax()] = 0
+            elif isinstance(column := declared[encoding.name], NumberColumn) and column.bounds:
+                assert isinstance(encoding, NumberEncoding)
+                encoding = replace(encoding, knots=np.array(column.bounds), heights=np.zeros(2))
+                extent[:, 0] = (encoding.knots - encoding.mean) / encoding.scale
             columns.append(encoding)
             extents.append(extent)
-        lows, highs = np.hstack(extents)
+        lows, highs = np.hstack([np.empty((2, 0)), *extents])
         kept = np.flatnonzero(lows < highs)
         if not len(kept):
             raise InputError("No column varies among the pilot rows. Give more rows, or columns that differ.")
         return cls(Encoder(tuple(columns)), kept, (lows + highs)[kept] / 2, (highs - lows)[kept] / 2)
 
     def __call__(self, table: Table) -> np.ndarray:
-        return np.clip((self.encoder.matrix(table)[:, self.kept] - self.centres) / self.reaches, -1, 1)
+        return np.clip(self._unclipped(table), -1, 1)
+
+    def holds(self, table: Table) -> np.ndarray:
+        return np.asarray((np.abs(self._unclipped(table)) <= 1 + _ROUNDING).all(axis=1))
+
+    def _unclipped(self, table: Table) -> np.ndarray:
+        return np.asarray((self.encoder.matrix(table)[:, self.kept] - self.centres) / self.reaches)
 
     def centred_on(self, point: np.ndarray) -> "Box":
         """The box that has this point of the old one at its centre, and holds all of the old one."""

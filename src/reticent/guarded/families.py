@@ -4,6 +4,7 @@ Each fit also gathers the evidence for its certificate: how far its weights may 
 would give, and whether the rows are enough to say so.
 """
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,13 +18,15 @@ from reticent.features.encoding import Encoder
 from reticent.guarded.certificate import Certificate
 from reticent.guarded.certifying import Certifier
 from reticent.guarded.domain import Box, Nystrom
-from reticent.guarded.gate import MARGINS, MarginGate, winners
+from reticent.guarded.gate import MARGINS, MarginGate, screened, winners
+from reticent.guarded.support import Support
 from reticent.tables import Table
 
 LOGISTIC, KERNEL_LOGISTIC, MEAN_DIFFERENCE = "logistic", "kernel-logistic", "naive-bayes"
 ROWS_FOR_A_WEIGHT = 10
 MOST_WEIGHTS = 3000
-_MOST_SLACK = 1e-3
+_TRACE = 0.05  # of a ridge on the summed loss, so that separable rows still have a fit
+_MOST_DISTANCE = 0.1  # standard errors, between the fit and the exact one
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class LinearScorer:
     weights: np.ndarray  # features by scores
     offsets: np.ndarray  # fixed on the pilot rows
     kind: str = MARGINS
+    support: Support | None = None  # None in a guard of format 1 or 2
     estimator = None
 
     @property
@@ -57,7 +61,12 @@ class LinearScorer:
     def scores(self, table: Table) -> np.ndarray:
         return np.asarray(self.features(table) @ self.weights + self.offsets)
 
-    readings = scores
+    def has_evidence(self, table: Table) -> np.ndarray:
+        assert self.support
+        return np.asarray(self.support.holds(table) & self.box.holds(table))
+
+    def readings(self, table: Table) -> np.ndarray:
+        return screened(self.scores(table), self.has_evidence(table)) if self.support else self.scores(table)
 
 
 @dataclass(frozen=True)
@@ -72,15 +81,23 @@ class Evidence:
     ridge: float
     slack: float  # how far the fit may be from the exact minimiser
     covariance_bound: float | None
-    share_of_gamma: float = 1.0  # less, if the fit decided between this gate and others
+    share_of_gamma: float = 1.0  # less, if the fit decided between this gate and others, as it could in format 2
+    is_penalised: bool = True  # False if the ridge is too slight to matter
 
     def extrapolated(self, factor: float) -> "Evidence":
         """As it would be with so many times the rows, apart from the covariance."""
-        return replace(self, rows=int(factor * self.rows), smallest_class=int(factor * self.smallest_class))
+        return replace(self, rows=math.ceil(factor * self.rows), smallest_class=math.ceil(factor * self.smallest_class))
+
+    def inflated(self, inflation: float) -> "Evidence":
+        """As it would be if the rows were so many copies of fewer."""
+        covariance = None if self.covariance is None else inflation * self.covariance
+        return replace(self.extrapolated(1 / inflation), covariance=covariance)
 
     def certificate(self, scorer: LinearScorer, gate: MarginGate, nothing: Certificate, withheld: str) -> Certificate:
         certifier = Certifier(scorer, self, self.share_of_gamma * nothing.gamma, nothing.hit_rate)
-        found = replace(certifier.certificate(gate), gamma=nothing.gamma)
+        fixed = [f"ridge penalty of {self.ridge:.3g}"] * (self.is_penalised and not scorer.is_mean_difference)
+        fixed += ["columns' centres and scales"] * scorer.is_mean_difference
+        found = replace(certifier.certificate(gate), gamma=nothing.gamma).keeping(fixed, scorer.support is not None)
         if not withheld:
             return found
         needed = max(found.rows_needed or 0, 20 * scorer.weights.size, 100)
@@ -98,11 +115,16 @@ def frame_family(family: str, box: Box, pilot: Table, codes: np.ndarray, class_c
 
 
 def fit_family(
-    frame: LinearScorer, table: Table, codes: np.ndarray, class_count: int, ridge: float, covariance_bound: float | None
+    frame: LinearScorer,
+    table: Table,
+    codes: np.ndarray,
+    class_count: int,
+    given_ridge: float | None,
+    covariance_bound: float | None,
 ) -> tuple[LinearScorer, Evidence]:
     """Every class must occur in `codes`."""
     features, smallest = frame.features(table), int(np.bincount(codes).min())
-    size, slack = features.shape[1] * len(frame.offsets), 0.0
+    size, slack, ridge = features.shape[1] * len(frame.offsets), 0.0, given_ridge or _TRACE / len(codes)
     if frame.family == MEAN_DIFFERENCE:
         groups = [features[codes == code][: smallest if covariance_bound else None] for code in range(class_count)]
         means = np.stack([group.mean(axis=0) for group in groups], axis=1)
@@ -117,12 +139,12 @@ def fit_family(
         chances = expit(scores) if class_count == 2 else softmax(scores, axis=1)
         residuals = chances - np.eye(class_count)[codes][:, -scores.shape[1] :]
         slack = float(np.linalg.norm(features.T @ residuals / len(codes) + ridge * weights)) / ridge
+        slopes = (features.T @ residuals + len(codes) * (given_ridge or 0) * weights).T.ravel()
         covariance, obstacle = sandwich(features, chances, residuals, ridge) if size <= MOST_WEIGHTS else (None, "")
-        # What is known about a logistic model's weights comes from the rows near its boundary.
         mistakes = int((winners(scores, MARGINS) != codes).sum())
-        shortfall = max(ROWS_FOR_A_WEIGHT * size / len(codes), (10 + 2 * size) / mistakes if mistakes else 0)
-        if slack > _MOST_SLACK:
-            obstacle = "the fit did not converge"
+        shortfall = max(ROWS_FOR_A_WEIGHT * size / len(codes), mistakes_needed(size) / mistakes if mistakes else 0)
+        if covariance is not None and (distance := float(slopes @ covariance @ slopes) ** 0.5) > _MOST_DISTANCE:
+            shortfall = max(shortfall, distance / _MOST_DISTANCE)
         if not mistakes and shortfall <= 1:
             obstacle = "the classes are separable, so the rows do not say how far the weights might be out"
 
@@ -138,7 +160,12 @@ def fit_family(
     if not frame.kernel and len(codes) > 2 * features.shape[1] and _is_singular(features):
         obstacle, fewest_rows = "the covariance is singular, because some columns follow from others", 0
     evidence = Evidence(len(codes), smallest, covariance, obstacle, fewest_rows, ridge, slack, covariance_bound)
-    return replace(frame, weights=weights), evidence
+    return replace(frame, weights=weights), replace(evidence, is_penalised=bool(given_ridge))
+
+
+def mistakes_needed(weights: int) -> int:
+    """On the training rows. What is known about a logistic model's weights comes from the rows near its boundary."""
+    return 10 + 2 * weights
 
 
 def _class_means(points: np.ndarray, codes: np.ndarray, class_count: int) -> np.ndarray:
@@ -161,7 +188,9 @@ def _covariance_of_means(groups: list[np.ndarray]) -> np.ndarray:
     return np.asarray(blocks[0] + blocks[1] if len(blocks) == 2 else scipy.linalg.block_diag(*blocks))
 
 
-def fit_logistic(features: np.ndarray, codes: np.ndarray, ridge: float, size: int) -> np.ndarray:
+def fit_logistic(
+    features: np.ndarray, codes: np.ndarray, ridge: float, size: int, counts: np.ndarray | None = None
+) -> np.ndarray:
     """The intercept is a weight like any other, as the finite-sample bound requires."""
     from sklearn.linear_model import LogisticRegression
 
@@ -170,7 +199,7 @@ def fit_logistic(features: np.ndarray, codes: np.ndarray, ridge: float, size: in
         C=1 / (ridge * len(codes)), fit_intercept=False, solver=solver, tol=tolerance, max_iter=300
     )
     with warnings.catch_warnings(action="ignore"):  # an inexact fit is measured, and counts against the certificate
-        return np.asarray(model.fit(features, codes).coef_.T)
+        return np.asarray(model.fit(features, codes, counts).coef_.T)
 
 
 def sandwich(features: np.ndarray, chances: np.ndarray, residuals: np.ndarray, ridge: float) -> tuple[np.ndarray, str]:

@@ -83,22 +83,48 @@ class MarginGate:
         """Noisy scores are multiples of this power of two, by which a score divides exactly."""
         return 2.0 ** (math.floor(math.log2(self.tau)) - 12)
 
-    def leads(self, scores: np.ndarray) -> np.ndarray:
-        return margins(scores, self.kind)
+    def leads(self, readings: np.ndarray) -> np.ndarray:
+        return margins(readings, self.kind)
 
-    def noisy(self, scores: np.ndarray, entropy: Entropy) -> np.ndarray:
+    def noisy(self, readings: np.ndarray, entropy: Entropy) -> np.ndarray:
         if not self.tau:
-            return scores
-        steps = np.clip(scores / self.grid, -_LARGEST_IN_STEPS, _LARGEST_IN_STEPS)
+            return readings
+        steps = np.clip(readings / self.grid, -_LARGEST_IN_STEPS, _LARGEST_IN_STEPS)
         return rounded_normal(steps, self.tau / self.grid, entropy) * self.grid
 
-    def codes(self, scores: np.ndarray) -> np.ndarray:
-        return np.where(confidence(scores, self.kind) > self.alpha, winners(scores, self.kind), NO_RESPONSE)
+    def codes(self, readings: np.ndarray) -> np.ndarray:
+        return np.where(confidence(readings, self.kind) > self.alpha, winners(readings, self.kind), NO_RESPONSE)
 
-    def by_class(self, scores: np.ndarray) -> np.ndarray:
-        if scores.shape[1] > 1:
-            return scores
-        return np.hstack([1 - scores if self.kind == PROBABILITIES else -scores, scores])
+    def by_class(self, readings: np.ndarray) -> np.ndarray:
+        if readings.shape[1] > 1:
+            return readings
+        return np.hstack([1 - readings if self.kind == PROBABILITIES else -readings, readings])
+
+
+@dataclass(frozen=True)
+class ScreenedGate(MarginGate):
+    """The margin gate, for readings that end in a width: 1, or infinite where the fit has no evidence."""
+
+    def leads(self, readings: np.ndarray) -> np.ndarray:
+        return np.asarray(super().leads(readings[:, :-1]) / readings[:, -1:])
+
+    def noisy(self, readings: np.ndarray, entropy: Entropy) -> np.ndarray:
+        return np.hstack([super().noisy(readings[:, :-1], entropy), readings[:, -1:]])
+
+    def codes(self, readings: np.ndarray) -> np.ndarray:
+        return np.where(has_evidence(readings), super().codes(readings[:, :-1]), NO_RESPONSE)
+
+    def by_class(self, readings: np.ndarray) -> np.ndarray:
+        return super().by_class(readings[:, :-1])
+
+
+def screened(scores: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """Readings for a `ScreenedGate`."""
+    return np.column_stack([scores, np.where(is_known, 1, np.inf)])
+
+
+def has_evidence(readings: np.ndarray) -> np.ndarray:
+    return np.asarray(np.isfinite(readings[:, -1]))
 
 
 def confidence(scores: np.ndarray, kind: str) -> np.ndarray:

@@ -1,13 +1,11 @@
 """The three things that can be guarded, and how each is put behind each gate."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from reticent.errors import InputError
-from reticent.guarded.band.building import ADDITIVE, Design, TooManyWeights, build_band
-from reticent.guarded.band.radius import SHARE_FOR_A_RIVAL
+from reticent.guarded.band.building import ADDITIVE, FAMILIES, Design, TooManyWeights, build_band
 from reticent.guarded.band.refits import build_refits
 from reticent.guarded.building import (
     Built,
@@ -19,13 +17,12 @@ from reticent.guarded.building import (
     split,
 )
 from reticent.guarded.calibration import Aim, no_response_of, rounded_up
-from reticent.guarded.families import Evidence
-from reticent.guarded.gate import MARGINS, MarginGate
+from reticent.guarded.families import MEAN_DIFFERENCE
+from reticent.guarded.gate import MARGINS, ScreenedGate
 from reticent.learners.specs import Learner
 from reticent.search import bisect
 from reticent.tables import Column, Target
 
-_MARGIN_RIDGE = 1e-4
 _MOST_WIDENING = 50.0
 
 
@@ -53,35 +50,31 @@ class Family:
     covariance_bound: float | None = None
 
     def auto(self, rows: LabelledRows, aim: Aim) -> Built:
-        if self.name == ADDITIVE or aim.threshold != 0.5:
-            return self.band(rows, aim)
         try:
-            band = self.band(rows, aim)
+            return self.band(rows, aim)
         except TooManyWeights:
+            if self.name == ADDITIVE or aim.threshold != 0.5:
+                raise
             return self.margin(rows, aim)
-        if not band.uncertified and band.no_response <= aim.rate:  # the margin gate aims at that rate
-            return band
-        margin = self._margin(rows, replace(aim, gamma=SHARE_FOR_A_RIVAL * aim.gamma))
-        assert isinstance(margin.evidence, Evidence)
-        margin = replace(margin, evidence=replace(margin.evidence, share_of_gamma=SHARE_FOR_A_RIVAL))
-        is_certified = margin.certified_queries(aim.gamma) >= (aim.queries or math.inf)
-        return margin if is_certified and (band.uncertified or margin.no_response < band.no_response) else band
 
-    def design(self, rows: LabelledRows) -> Design:
-        return Design.of(self.name, rows, len(self.target.classes), self.declared, self.ridge)
+    @property
+    def design(self) -> Design:
+        ridge = None if self.name == MEAN_DIFFERENCE else self.ridge
+        return Design(FAMILIES[self.name], len(self.target.classes), self.declared, ridge)
 
     def band(self, rows: LabelledRows, aim: Aim) -> Built:
-        return build_band(self.design(rows), aim)
+        return build_band(self.design, rows, aim)
 
     def margin(self, rows: LabelledRows, aim: Aim) -> Built:
         if self.name == ADDITIVE:
             raise InputError("An additive model needs the band gate. Leave out --gate margin, --alpha and --tau.")
-        built = self._margin(rows, aim)
+        classes = len(self.target.classes)
+        built = build_family(self.name, rows, classes, self.declared, aim, self.ridge, self.covariance_bound)
         if not aim.no_response or aim.alpha or built.certified_queries(aim.gamma):
             return built
 
-        def widened(factor: float) -> MarginGate:
-            return MarginGate(MARGINS, factor * built.gate.alpha, factor * built.gate.tau)
+        def widened(factor: float) -> ScreenedGate:
+            return ScreenedGate(MARGINS, factor * built.gate.alpha, factor * built.gate.tau)
 
         def is_certified(factor: float) -> bool:
             return replace(built, gate=widened(factor), uncertified="").certified_queries(aim.gamma) > 0
@@ -90,10 +83,6 @@ class Family:
             return built
         needed = widened(bisect(is_certified, 1, _MOST_WIDENING, within=1.05)[1])
         return replace(built, no_response_needed=rounded_up(no_response_of(needed, built.readings)))
-
-    def _margin(self, rows: LabelledRows, aim: Aim) -> Built:
-        classes, ridge = len(self.target.classes), self.ridge or _MARGIN_RIDGE
-        return build_family(self.name, rows, classes, self.declared, aim, ridge, self.covariance_bound)
 
 
 @dataclass(frozen=True)

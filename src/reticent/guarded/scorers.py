@@ -10,7 +10,8 @@ import pandas as pd
 
 from reticent.errors import InputError, describe
 from reticent.features.encoding import Encoder
-from reticent.guarded.gate import MARGINS, PROBABILITIES
+from reticent.guarded.gate import MARGINS, PROBABILITIES, screened
+from reticent.guarded.support import Support
 from reticent.learners.fitting import configured
 from reticent.tables import Table
 
@@ -52,6 +53,9 @@ class Scorer(Protocol):
     def kind(self) -> str: ...
 
     @property
+    def support(self) -> Support | None: ...
+
+    @property
     def estimator(self) -> Any:
         """One that reticent fitted from the user's learner, if there is any."""
 
@@ -74,6 +78,7 @@ class ModelScorer:
     kind: str
     class_count: int
     transform_output: str = "default"
+    support: Support | None = None  # None in a guard of format 1 or 2
 
     @property
     def estimator(self) -> Any:
@@ -97,7 +102,8 @@ class ModelScorer:
             return scores
         return scores[:, 1:] if self.kind == PROBABILITIES else scores[:, 1:] - scores[:, :1]
 
-    readings = scores
+    def readings(self, table: Table) -> np.ndarray:
+        return screened(self.scores(table), self.support.holds(table)) if self.support else self.scores(table)
 
 
 def score_method(model: Any, kind: str | None) -> Any:

@@ -11,7 +11,7 @@ from reticent.answers import ABSTAINED, ANSWERED, Answers, Exhausted, Labels
 from reticent.features.encoding import Encoder, expected_by
 from reticent.features.misfits import columns_of
 from reticent.guarded.calibration import Rates
-from reticent.guarded.certificate import UNSEEN, USUAL_GAMMA, Certificate, Grounds
+from reticent.guarded.certificate import INDEPENDENT, UNSEEN, USUAL_GAMMA, Certificate, Grounds
 from reticent.guarded.coverage import Coverage
 from reticent.guarded.gate import NO_RESPONSE, Gate
 from reticent.guarded.scorers import RawColumns, Scorer
@@ -166,11 +166,12 @@ class Guard(Model):
         if defence.evidence:
             found = defence.evidence.certificate(defence.scorer, defence.gate, nothing, defence.uncertified)
         untouched = defence.coverage.untouched if defence.coverage else None
-        if untouched and not self.encoder:  # the user fitted it
-            found = replace(found, assumptions=(UNSEEN,))
+        if untouched:
+            found = replace(found, assumptions=(INDEPENDENT,) if self.encoder else (INDEPENDENT, UNSEEN))
         return replace(
             found,
             no_response=defence.noisy_rates.no_response,
+            no_evidence=defence.coverage.no_evidence if defence.coverage else None,
             no_response_needed=defence.no_response_needed,
             error_bound=untouched.error_bound(nothing.gamma) if untouched else None,
         )

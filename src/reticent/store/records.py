@@ -18,7 +18,7 @@ from reticent.features.kernel import KernelFeatures
 from reticent.features.sketch import Sketch
 from reticent.features.vectors import TextEncoding, UnitLength, VectorEncoding
 from reticent.figure import Figure
-from reticent.guarded.band.basis import Basis
+from reticent.guarded.band.basis import Basis, Relations
 from reticent.guarded.band.evidence import BandEvidence
 from reticent.guarded.band.gate import BandGate
 from reticent.guarded.band.refits import RefitScorer
@@ -27,9 +27,10 @@ from reticent.guarded.calibration import Rates
 from reticent.guarded.coverage import Coverage, Tally
 from reticent.guarded.domain import Box, Nystrom
 from reticent.guarded.families import Evidence, LinearScorer
-from reticent.guarded.gate import MarginGate
+from reticent.guarded.gate import MarginGate, ScreenedGate
 from reticent.guarded.onnx_network import OnnxNetwork
 from reticent.guarded.scorers import ModelScorer, RawColumns
+from reticent.guarded.support import Support
 from reticent.learners.fitting import Fitted
 from reticent.learners.regressors import FittedRegressor
 from reticent.models.evidence import Evidence as GradientEvidence
@@ -112,6 +113,9 @@ _TYPES: dict[str, type] = {
     "band-scorer": BandScorer,
     "refit-scorer": RefitScorer,
     "basis": Basis,
+    "relations": Relations,
+    "support": Support,
+    "screened-gate": ScreenedGate,
     "coverage": Coverage,
     "tally": Tally,
     "box": Box,

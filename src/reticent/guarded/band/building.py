@@ -1,146 +1,217 @@
 """Fitting a model with linear scores, and setting its band."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from reticent.errors import InputError
 from reticent.guarded.band.basis import Basis
 from reticent.guarded.band.evidence import BandEvidence
-from reticent.guarded.band.fit import Fit, class_pairs
+from reticent.guarded.band.fit import FEWEST_ROWS, Fit, Uncertifiable, class_pairs, shape_of
 from reticent.guarded.band.gate import BandGate
-from reticent.guarded.band.logistic import LogisticFit, default_ridge
-from reticent.guarded.band.naive_bayes import BayesFit, shared_variances
+from reticent.guarded.band.logistic import LogisticFit
+from reticent.guarded.band.naive_bayes import BayesFit
 from reticent.guarded.band.noise import in_widths, narrowest_gate
-from reticent.guarded.band.radius import radius_of
-from reticent.guarded.band.scorer import BandScorer, shape_of
-from reticent.guarded.building import Built, LabelledRows, encoder_of, split
+from reticent.guarded.band.radius import Errors, error_sizes
+from reticent.guarded.band.scorer import BandScorer
+from reticent.guarded.band.shaping import shapes_for
+from reticent.guarded.band.threshold import at_a_useful_threshold
+from reticent.guarded.building import Built, LabelledRows, encoder_of, shuffled, split
 from reticent.guarded.calibration import Aim, rounded_up
 from reticent.guarded.certificate import Certificate
-from reticent.guarded.families import KERNEL_LOGISTIC, LOGISTIC, MEAN_DIFFERENCE, MOST_WEIGHTS
+from reticent.guarded.families import KERNEL_LOGISTIC, LOGISTIC, MEAN_DIFFERENCE, MOST_WEIGHTS, ROWS_FOR_A_WEIGHT
 from reticent.guarded.gate import MARGINS
+from reticent.guarded.support import Support
 from reticent.tables import Column
 
 ADDITIVE = "additive"
-_FEWEST_PILOT_ROWS = 20
-NARROWING = 0.42  # a band's width falls as this power of the rows: as their root, less what a lighter ridge adds
-
-Fitter = Callable[[np.ndarray, np.ndarray], Fit]  # from features and classes
+_FEWEST_ROWS_IN_ALL = 100
+_ROWS_FOR_THE_COLUMNS = 100_000
+_WIDEST_RESAMPLED = 2.0  # a standard error of the log-odds; a row with more is separated, or nearly
 
 
 class TooManyWeights(InputError):
     pass
 
 
-def _logistic(
-    pilot: np.ndarray, codes: np.ndarray, classes: int, rows: int, ridge: float | None
-) -> tuple[Fitter, float]:
-    ridge = ridge or default_ridge(pilot, codes, classes, rows)
-    return partial(LogisticFit, class_count=classes, ridge=ridge), ridge
+@dataclass(frozen=True)
+class Form:
+    """What a family's features are, and how it is fitted."""
+
+    basis: Callable[..., Basis]
+    fit: Callable[[np.ndarray, np.ndarray, int, float], Fit]  # from features, classes, their number and a ridge
+    steadying_ridge: Callable[[int], float] = lambda rows: 1 / rows  # for a model that gets no certificate
 
 
-def _bayes(pilot: np.ndarray, codes: np.ndarray, classes: int, rows: int, ridge: float | None) -> tuple[Fitter, float]:
-    return partial(BayesFit, class_count=classes, variances=shared_variances(pilot, codes)), 0.0
-
-
-# How each family's features are made, and how its fitter and ridge are settled on the pilot rows.
 FAMILIES = {
-    LOGISTIC: (Basis.fit, _logistic),
-    ADDITIVE: (partial(Basis.fit, has_ramps=True), _logistic),
-    KERNEL_LOGISTIC: (partial(Basis.fit, has_kernel=True), _logistic),
-    MEAN_DIFFERENCE: (Basis.fit, _bayes),
+    LOGISTIC: Form(Basis.fit, LogisticFit),
+    ADDITIVE: Form(partial(Basis.fit, has_ramps=True), LogisticFit),
+    KERNEL_LOGISTIC: Form(partial(Basis.fit, has_kernel=True), LogisticFit),
+    MEAN_DIFFERENCE: Form(Basis.fit, BayesFit, lambda rows: 0.02),
 }
 
 
 @dataclass(frozen=True)
 class Design:
-    """All that is fixed on the pilot rows. Its fit to a whole population is the ideal model."""
+    """A family, with what the user has said about it."""
 
-    pilot: LabelledRows
-    rest: LabelledRows
+    form: Form
     class_count: int
-    basis: Basis
-    fitter: Fitter
-    ridge: float
+    declared: Mapping[str, Column | None]
+    ridge: float | None = None
 
-    @classmethod
-    def of(
-        cls,
-        family: str,
-        rows: LabelledRows,
-        class_count: int,
-        declared: Mapping[str, Column | None],
-        ridge: float | None,
-    ) -> "Design":
-        (pilot, rest), (make_basis, settle) = split(rows, class_count), FAMILIES[family]
-        source = pilot if len(pilot.codes) >= _FEWEST_PILOT_ROWS else rows  # a handful may show no column at all
-        basis = make_basis(encoder_of(source.table, declared), source.table)  # type: ignore[operator]
-        if (size := basis.size * (class_count if class_count > 2 else 1)) > MOST_WEIGHTS:
+    def basis(self, rows: LabelledRows, fewest: int, *, is_reduced: bool = True) -> Basis:
+        encoder = encoder_of(rows.table, self.declared, _ROWS_FOR_THE_COLUMNS)
+        support = Support.fit(encoder, rows.table, self.declared, fewest)
+        basis = self.form.basis(support, rows.where(support.holds(rows.table)).table, is_reduced=is_reduced)
+        if (size := basis.size * (self.class_count if self.class_count > 2 else 1)) > MOST_WEIGHTS:
             raise TooManyWeights(
                 f"The model would have {size:,} weights, and a band allows {MOST_WEIGHTS:,}. "
                 "Leave out some columns, or choose another --model."
             )
-        fitter, ridge = settle(basis(source.table), source.codes, class_count, len(rest.codes), ridge)
-        return cls(pilot, rest, class_count, basis, fitter, ridge)
+        return basis
 
-    def fit(self, rows: LabelledRows) -> Fit:
-        return self.fitter(self.basis(rows.table), rows.codes)
+    def unpenalised(self, basis: Basis, rows: LabelledRows) -> "Unpenalised":
+        """On a whole population, this is the ideal model."""
+        features, has_evidence = basis.with_evidence(rows.table)
+        features, codes = features[has_evidence], rows.codes[has_evidence]
+        if (smallest := np.bincount(codes, minlength=self.class_count).min()) < FEWEST_ROWS:
+            raise Uncertifiable(
+                f"{smallest} rows of a class are too few to estimate the model's error; it takes {FEWEST_ROWS}"
+            )
+        if len(codes) < ROWS_FOR_A_WEIGHT * basis.size:
+            raise Uncertifiable(
+                f"{len(codes):,} rows are too few to estimate the error of {basis.size:,} weights; "
+                f"it takes {ROWS_FOR_A_WEIGHT} for each"
+            )
+        fit = self.form.fit(features, codes, self.class_count, 0.0)
+        return Unpenalised(BandScorer(basis, fit.weights, _plain_shapes(fit)), fit, features, codes, has_evidence)
 
 
-def build_band(design: Design, aim: Aim) -> Built:
-    pilot, fit, rows = design.pilot, design.fit(design.rest), len(design.rest.codes)
-    shapes = np.stack([shape_of(fit.precision(*pair)) for pair in class_pairs(fit.weights)])
-    scorer, gate = BandScorer(design.basis, fit.weights, shapes), BandGate(MARGINS, 0.0, threshold=aim.threshold)
-    readings, all_rows = scorer.readings(pilot.table), rows + len(pilot.codes)
-    asked = Built(scorer, replace(gate, alpha=gate.alpha_for(readings, aim.rate)), pilot)
-    if len(pilot.codes) < _FEWEST_PILOT_ROWS:
-        return replace(asked, uncertified=f"{all_rows} rows are too few; it takes {5 * _FEWEST_PILOT_ROWS}")
-    if obstacle := fit.obstacle:
-        return replace(asked, uncertified=obstacle)
-    covariance = fit.covariance()
-    radius = radius_of(fit, covariance, shapes, rows, aim.gamma)
-    if radius.obstacle:
-        return replace(asked, uncertified=radius.obstacle)
+@dataclass(frozen=True)
+class Unpenalised:
+    scorer: BandScorer  # its widths are standard errors
+    fit: Fit
+    features: np.ndarray  # this and the next are of the rows that have evidence
+    codes: np.ndarray
+    has_evidence: np.ndarray  # of all the rows
 
-    least = Built(scorer, replace(gate, alpha=radius.value), pilot)
-    evidence = BandEvidence(aim.gamma, design.ridge, None)
-    if aim.no_response and least.no_response <= aim.no_response:  # a wider band keeps the certificate
-        return replace(least, gate=replace(gate, alpha=max(radius.value, asked.gate.alpha)), evidence=evidence)
-    if least.no_response and (half := gate.alpha_for(readings, least.no_response / 2)):
-        evidence = replace(evidence, rows_to_halve=round(all_rows * (radius.value / half) ** (1 / NARROWING)))
-    best = replace(least, evidence=evidence)
-    if aim.queries:
-        noisy = _with_noise(design, scorer, covariance * (radius.value / radius.normal) ** 2, aim)
-        note = f"Noise proves no narrower band for {aim.queries:,} queries, so none is added."
-        best = noisy if noisy and _is_narrower(noisy, least) else replace(best, note=note)
-    if aim.no_response and best.no_response > aim.no_response:
-        needed = rounded_up(best.no_response)
-        reason = f"a certificate needs a no-response rate of {needed:.1%}, and {aim.rate:.1%} was asked for"
-        return replace(asked, uncertified=reason, no_response_needed=needed, note="" if best.gate.tau else best.note)
-    return best
+    def errors(self, gamma: float) -> Errors:
+        """A refit would take long over separated rows, and they are too wide to be answered anyway."""
+        is_resampled = self.scorer.read(self.features)[:, -1] < _WIDEST_RESAMPLED
+        if is_resampled.mean() < 0.5:
+            raise Uncertifiable("most rows are separable, so they do not say how far the weights might be out")
+        return Errors.of(self.fit, is_resampled, gamma)
+
+
+def build_band(design: Design, rows: LabelledRows, aim: Aim) -> Built:
+    pilot, rest = split(rows, design.class_count)
+    try:
+        if len(rows.codes) < _FEWEST_ROWS_IN_ALL:
+            raise Uncertifiable(f"{len(rows.codes)} rows are too few; it takes {_FEWEST_ROWS_IN_ALL}")
+        return at_a_useful_threshold(_Band(design, shuffled(rows), pilot, rest, aim.gamma).built, aim, rows.codes)
+    except Uncertifiable as obstacle:
+        reason = str(obstacle)
+    basis = design.basis(shuffled(rows), Support.FEW, is_reduced=False)
+    ridge = design.ridge or design.form.steadying_ridge(len(rest.codes))
+    fit = design.form.fit(basis(rest.table), rest.codes, design.class_count, ridge)
+    scorer = BandScorer(basis, fit.weights, _plain_shapes(fit))
+    readings = scorer.readings(pilot.table)
+    return at_a_useful_threshold(
+        lambda aim: Built(scorer, BandGate.aimed(MARGINS, readings, aim), pilot, uncertified=reason), aim, rows.codes
+    )
+
+
+class _Band:
+    """A fit to all the rows, and its errors. `rows` begin with the pilot rows."""
+
+    def __init__(
+        self, design: Design, rows: LabelledRows, pilot: LabelledRows, rest: LabelledRows, gamma: float
+    ) -> None:
+        self._design, self._pilot, self._rest = design, pilot, rest
+        self._whole = design.unpenalised(design.basis(rows, FEWEST_ROWS), rows)
+        self._errors = self._whole.errors(gamma)
+
+    def built(self, aim: Aim) -> Built:
+        whole, (weights, held_out) = self._whole, self._weights
+        groups = whole.scorer.basis.groups
+        shapes = shapes_for(whole.fit, whole.features, groups, aim.threshold)
+        unpenalised = self._errors.radius(shapes, groups) * aim.inflation**0.5
+        radius = unpenalised + float(error_sizes((weights - whole.fit.weights)[None], shapes, groups)[0])
+        scorer, gate = (
+            replace(whole.scorer, weights=weights, shapes=shapes),
+            BandGate(MARGINS, radius, 0, aim.threshold),
+        )
+        note = f"To cover the bias of --ridge, the band is {radius / unpenalised:.2g} times as wide."
+        least = Built(
+            scorer,
+            gate,
+            self._pilot,
+            BandEvidence(aim.gamma, 0.0, None),
+            note=note if self._design.ridge else "",
+            stand_in=replace(scorer, weights=held_out),
+        )
+        asked = replace(least, gate=BandGate.aimed(MARGINS, least.readings, aim))
+        if aim.no_response and least.no_response <= aim.no_response:  # a wider band keeps the certificate
+            return asked if asked.gate.alpha > radius else least
+        best = least
+        if least.no_response and (half := gate.alpha_for(least.readings, least.no_response / 2)):
+            rows_to_halve = round(len(whole.has_evidence) * (radius / half) ** 2)
+            best = replace(least, evidence=BandEvidence(aim.gamma, 0.0, None if self._design.ridge else rows_to_halve))
+        if aim.queries and not self._design.ridge:
+            best = replace(best, note=f"Noise proves no narrower band for {aim.queries:,} queries, so none is added.")
+            with suppress(Uncertifiable, InputError):
+                noisy = self._with_noise(aim, aim.queries)
+                best = noisy if _is_narrower(noisy, least) else best
+        if aim.no_response and best.no_response > aim.no_response:
+            needed = rounded_up(best.no_response)
+            reason = f"a certificate needs a no-response rate of {needed:.1%}, and {aim.rate:.1%} was asked for"
+            note = "" if best.gate.tau or self._design.ridge else best.note
+            return replace(asked, evidence=None, uncertified=reason, no_response_needed=needed, note=note)
+        return best
+
+    @cached_property
+    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those that answer; and those of a fit without the pilot rows, which is tried on them."""
+        design, whole = self._design, self._whole
+        fit = (
+            design.form.fit(whole.features, whole.codes, design.class_count, design.ridge)
+            if design.ridge
+            else whole.fit
+        )
+        is_rest = np.flatnonzero(whole.has_evidence) >= len(self._pilot.codes)
+        return fit.weights, fit.refits(is_rest[:, None].astype(float))[0]
+
+    def _with_noise(self, aim: Aim, queries: int) -> Built:
+        """Callers can measure each query's noise, so its features and width must owe nothing to the rows of the fit."""
+        design, pilot = self._design, self._pilot
+        if np.bincount(pilot.codes, minlength=design.class_count).min() == 0:
+            raise Uncertifiable("some class has no pilot row")
+        basis = design.basis(pilot, Support.FEW)
+        shapes = _plain_shapes(design.form.fit(basis(pilot.table), pilot.codes, design.class_count, 0.0))
+        shape = shape_of(np.hstack(list(shapes))) * (len(pilot.codes) / len(self._rest.codes) / len(shapes)) ** 0.5
+        rest = design.unpenalised(basis, self._rest)
+        errors, for_each_pair = rest.errors(aim.gamma), np.broadcast_to(shape, shapes.shape)
+        excess = errors.radius(for_each_pair) / errors.quantile(errors.normal[0], for_each_pair)
+        covariance = in_widths(rest.fit.error_roots[0], shape) * excess**2 * aim.inflation
+        gate = narrowest_gate(covariance, design.class_count, queries, Certificate(aim.gamma))
+        return Built(
+            replace(rest.scorer, shapes=shape[None]),
+            replace(gate, threshold=aim.threshold),
+            pilot,
+            BandEvidence(aim.gamma, 0.0, None, covariance),
+            note=f"Noise proves a narrower band for {queries:,} queries. Without --max-queries there would be none.",
+        )
+
+
+def _plain_shapes(fit: Fit) -> np.ndarray:
+    return np.stack([fit.shape(*pair) for pair in class_pairs(fit.weights)])
 
 
 def _is_narrower(one: Built, other: Built) -> bool:
     """Fewer refusals are not enough: noise alone can carry scores past a wider band."""
-    first, second = (built.gate.alpha * built.readings[:, -1].mean() for built in (one, other))
+    first, second = (built.gate.alpha * np.median(built.readings[:, -1]) for built in (one, other))
     return bool(first < second and one.no_response < other.no_response)
-
-
-def _with_noise(design: Design, scorer: BandScorer, covariance: np.ndarray, aim: Aim) -> Built | None:
-    """Callers can measure each query's noise, so its width must owe nothing to the rows of the fit."""
-    if not aim.queries or np.bincount(design.pilot.codes, minlength=design.class_count).min() == 0:
-        return None
-    trial, more_rows = design.fit(design.pilot), len(design.rest.codes) / len(design.pilot.codes)
-    shape = shape_of(more_rows * np.mean([trial.precision(*pair) for pair in class_pairs(trial.weights)], axis=0))
-    covariance = in_widths(covariance, shape)
-    if not (gate := narrowest_gate(covariance, design.class_count, aim.queries, Certificate(aim.gamma))):
-        return None
-    return Built(
-        replace(scorer, shapes=shape[None]),
-        replace(gate, threshold=aim.threshold),
-        design.pilot,
-        BandEvidence(aim.gamma, design.ridge, None, covariance),
-        note=f"Noise proves a narrower band for {aim.queries:,} queries. Without --max-queries there would be none.",
-    )

@@ -4,8 +4,13 @@ import itertools
 from typing import Protocol
 
 import numpy as np
+import scipy.linalg
 
-FEWEST_ROWS = 20  # of a class, for resampling to show how much they vary
+FEWEST_ROWS = 20  # of a class or a category, for resampling to show how much they vary
+
+
+class Uncertifiable(Exception):
+    """The message says why the fit's error cannot be estimated."""
 
 
 class Fit(Protocol):
@@ -15,20 +20,21 @@ class Fit(Protocol):
     def weights(self) -> np.ndarray: ...
 
     @property
-    def obstacle(self) -> str:
-        """Why its error cannot be estimated; empty if it can."""
+    def error_roots(self) -> list[np.ndarray]:
+        """Each R makes R Rᵀ an estimate of the weights' covariance, one score after another.
 
-    def covariance(self) -> np.ndarray:
-        """Of the weights, one score after another, whether or not the model is the true one."""
+        The first holds whether or not the model is the true one. The second holds if it is, and is the larger where a
+        few rows happen to be fitted too well.
+        """
 
-    def precision(self, first: int, second: int) -> np.ndarray:
-        """Roughly the inverse covariance of the gap between two classes' weights.
+    def shape(self, first: int, second: int) -> np.ndarray:
+        """An upper triangular U for which U Uᵀ is roughly the covariance of the gap between two classes' weights.
 
-        It shapes the band. Any positive definite matrix is sound, and a poor one only costs answers.
+        It shapes the band. Any invertible one is sound, and a poor one only costs answers.
         """
 
     def refits(self, counts: np.ndarray) -> np.ndarray:
-        """The weights for each column of `counts`, which says how often each row was drawn. NaN if a fit fails."""
+        """The weights for each column of `counts`, which says how much each row counts."""
 
 
 def class_pairs(weights: np.ndarray) -> list[tuple[int, int]]:
@@ -37,3 +43,24 @@ def class_pairs(weights: np.ndarray) -> list[tuple[int, int]]:
 
 def gap(weights: np.ndarray, first: int, second: int) -> np.ndarray:
     return weights[..., 0] if weights.shape[-1] == 1 else weights[..., second] - weights[..., first]
+
+
+def as_errors(root: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each column of `root`, laid out as the weights are."""
+    return root.T.reshape(-1, *weights.T.shape).swapaxes(1, 2)
+
+
+def shape_of(root: np.ndarray) -> np.ndarray:
+    """The upper triangular U for which U Uᵀ = root rootᵀ. Forming that product would lose its small directions."""
+    return np.asarray(scipy.linalg.rq(root, mode="r")[:, -len(root) :])
+
+
+def inverse_root(precision: np.ndarray) -> np.ndarray:
+    """The upper triangular U for which U Uᵀ is the inverse of `precision`."""
+    return np.asarray(scipy.linalg.solve_triangular(scipy.linalg.cholesky(precision), np.eye(len(precision))))
+
+
+def root_of(covariance: np.ndarray) -> np.ndarray:
+    """It may be singular."""
+    values, vectors = scipy.linalg.eigh(covariance, driver="evd")
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))

@@ -1,11 +1,12 @@
 """No response where the score's lead is within α widths of the decision threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 from scipy.special import logit
 
+from reticent.guarded.calibration import Aim, with_evidence
 from reticent.guarded.gate import BAND, MARGINS, MarginGate, confidence, margins
 from reticent.noise.entropy import Entropy
 
@@ -14,13 +15,22 @@ _PAST_ROUNDING = 1 - 1e-4
 
 @dataclass(frozen=True)
 class BandGate:
-    """A reading is a row's scores and then their width. In units of that width, this is the margin gate."""
+    """A reading is a row's scores and then their width. In units of that width, this is the margin gate.
+
+    The width is infinite where the fit has no evidence.
+    """
 
     name: ClassVar[str] = BAND
     kind: str
     alpha: float
     tau: float = 0.0
     threshold: float = 0.5  # the probability from which the second of two classes wins
+
+    @classmethod
+    def aimed(cls, kind: str, readings: np.ndarray, aim: Aim) -> "BandGate":
+        """As wide as the no-response rate allows, where no certificate sets the width."""
+        gate, (known, aim) = cls(kind, 0.0, threshold=aim.threshold), with_evidence(readings, aim)
+        return replace(gate, alpha=gate.alpha_for(known, aim.rate))
 
     @property
     def rule(self) -> str:
@@ -38,11 +48,11 @@ class BandGate:
         return np.asarray((margins(readings[:, :-1], self.kind) - logit(self.threshold)) / readings[:, -1:])
 
     def noisy(self, readings: np.ndarray, entropy: Entropy) -> np.ndarray:
-        """Only margins get noise."""
+        """Only margins get noise. No noise is enough for a row without evidence, so its score says nothing."""
         if not self.tau:
             return readings
         leads, widths = MarginGate(MARGINS, self.alpha, self.tau).noisy(self.leads(readings), entropy), readings[:, -1:]
-        return np.hstack([leads * widths + logit(self.threshold), widths])
+        return np.hstack([leads * np.nan_to_num(widths, posinf=0) + logit(self.threshold), widths])
 
     def codes(self, readings: np.ndarray) -> np.ndarray:
         return MarginGate(MARGINS, self.alpha, self.tau).codes(self.leads(readings))

@@ -1,120 +1,99 @@
-"""Ridge logistic regression under a band."""
+"""Logistic regression under a band."""
 
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
 import scipy.optimize
 
-from reticent.guarded.band.fit import FEWEST_ROWS
-from reticent.guarded.families import fit_logistic, logistic_moments, sandwich
+from reticent.guarded.band.fit import Uncertifiable, as_errors, gap, inverse_root, root_of, shape_of
+from reticent.guarded.families import fit_logistic, logistic_moments, mistakes_needed
+from reticent.guarded.gate import MARGINS, winners
 
-_RIDGE = 0.35
-_LIGHTER = 4.0 ** -np.arange(4)
-_MOST_LOSS = 0.01  # of AUC, or of accuracy among more than two classes
-_CHANCE_LOSS = 0.2  # over the root of the rows: what chance alone may add to that
-_MOST_TRIAL_ROWS = 10_000
-_TOLERANCE = 0.01  # standard errors, in each direction
+# The summed loss is always penalised by half this times the mean squared score. That moves a weight by far less than a
+# thousandth of its standard error, and leaves a separated category a finite weight, with a vast error.
+_TRACE = 1e-4
+_TOLERANCE = 0.05  # standard errors, in each direction
+_CELLS_IN_A_BLOCK = 30_000
+_LARGEST_SCORE = 40.0  # beyond it, a probability is 0 or 1 but for rounding
 
 
 class LogisticFit:
-    def __init__(self, features: np.ndarray, codes: np.ndarray, class_count: int, ridge: float) -> None:
-        self._features, self._ridge, self._sizes = features, ridge, np.bincount(codes)
-        self.weights = fit_logistic(features, codes, ridge, features.shape[1] * (class_count if class_count > 2 else 1))
+    """Without a `ridge`, no feature may follow from the others. It works in coordinates where the penalty is round."""
+
+    def __init__(self, features: np.ndarray, codes: np.ndarray, class_count: int, ridge: float = 0.0) -> None:
+        rows, width = features.shape
+        self._frame = np.eye(width) if ridge else inverse_root(features.T @ features / rows)
+        self._features, self._penalty = features @ self._frame, rows * ridge or _TRACE
+        size = width * (class_count if class_count > 2 else 1)
+        self._weights = fit_logistic(self._features, codes, self._penalty / rows, size)
+        self.weights = self._frame @ self._weights
         self._labels = np.eye(class_count)[codes][:, -self.weights.shape[1] :]
-        self._chances = _chances((features @ self.weights)[:, :, None])[0][:, :, 0]
+        self._chances = _judged(self._features @ self._weights, self._labels)[0]
+        if not ridge and (
+            mistakes := int((winners(features @ self.weights, MARGINS) != codes).sum())
+        ) < mistakes_needed(size):
+            raise Uncertifiable(
+                f"the classes are separable, or nearly: {mistakes:,} mistakes on the training rows are too few to "
+                f"estimate the error of {size:,} weights"
+            )
 
-    @property
-    def obstacle(self) -> str:
-        # A third class may be rare: the ridge then holds its weights near 0.
-        if (second := np.sort(self._sizes)[-2]) < FEWEST_ROWS:
-            return f"{second} rows of a class are too few to estimate the model's error; it takes {FEWEST_ROWS}"
-        step = self.refits(np.ones((len(self._features), 1)))[0] - self.weights
-        return "" if np.linalg.norm(self._root.T @ step.T.ravel()) < 10 * _TOLERANCE else "the fit did not converge"
+    @cached_property
+    def error_roots(self) -> list[np.ndarray]:
+        """The sandwich, and the inverse curvature."""
+        residuals = self._chances - self._labels
+        spread = logistic_moments(self._features, residuals.shape[1], lambda a, b: residuals[:, a] * residuals[:, b])
+        sandwich = self._root @ root_of(len(residuals) * self._root.T @ spread @ self._root)
+        frames = np.kron(np.eye(residuals.shape[1]), self._frame)
+        return [frames @ sandwich, frames @ self._root]
 
-    def covariance(self) -> np.ndarray:
-        return sandwich(self._features, self._chances, self._chances - self._labels, self._ridge)[0]
-
-    def precision(self, first: int, second: int) -> np.ndarray:
-        """The curvature of the loss between these two classes alone. The ridge keeps it invertible."""
-        is_binary, (rows, width) = self._chances.shape[1] == 1, self._features.shape
-        one, other = (
-            (self._chances[:, 0], 1 - self._chances[:, 0]) if is_binary else self._chances[:, [first, second]].T
-        )
-        weighted = self._features * np.sqrt(one * other / np.maximum(one + other, 1e-300))[:, None]
-        return np.asarray(weighted.T @ weighted + rows * self._ridge * np.eye(width) / (1 if is_binary else 2))
+    def shape(self, first: int, second: int) -> np.ndarray:
+        return self._frame @ shape_of(gap(as_errors(self._root, self._weights), first, second).T)
 
     def refits(self, counts: np.ndarray) -> np.ndarray:
         """All at once, in coordinates where each loss is nearly a round bowl, so that a few passes are enough."""
-        (rows, fits), (width, scores) = counts.shape, self.weights.shape
-        penalty, counts = rows * self._ridge, counts[:, None, :]
-        pulls = (self._features.T @ (self._labels[:, :, None] * counts).reshape(rows, -1)).reshape(width, scores, fits)
+        fits, (width, scores) = counts.shape[1], self.weights.shape
+        # Single precision is twice as quick, and enough. So is a block of rows that stays in the processor's cache.
+        parts = (self._features, self._labels[:, :, None], counts[:, None, :])
+        cuts = range(rows := _CELLS_IN_A_BLOCK // (fits * scores) + 1, len(counts), rows)
+        blocks = list(zip(*(np.split(part.astype(np.float32), cuts) for part in parts), strict=True))
 
         def weights_at(steps: np.ndarray) -> np.ndarray:
-            moves = scipy.linalg.solve_triangular(self._root.T, steps.reshape(-1, fits), check_finite=False)
-            return np.asarray(self.weights[:, :, None] + moves.reshape(scores, width, fits).swapaxes(0, 1))
+            moves = self._root @ steps.reshape(-1, fits)
+            return np.asarray(self._weights[:, :, None] + moves.reshape(scores, width, fits).swapaxes(0, 1))
 
         def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
             weights = weights_at(steps)
-            chances, totals = _chances((self._features @ weights.reshape(width, -1)).reshape(rows, scores, fits))
-            chances *= counts
-            slopes = (self._features.T @ chances.reshape(rows, -1)).reshape(weights.shape) - pulls + penalty * weights
-            value = np.vdot(totals, counts) + np.vdot(weights, penalty / 2 * weights - pulls)
-            slopes = slopes.swapaxes(0, 1).reshape(-1, fits)
-            return value, scipy.linalg.solve_triangular(self._root, slopes, lower=True, check_finite=False).ravel()
+            value, slopes = self._penalty * np.vdot(weights, weights) / 2, self._penalty * weights
+            rounded = weights.reshape(width, -1).astype(np.float32)
+            for features, labels, counts in blocks:
+                chances, losses = _judged((features @ rounded).reshape(-1, scores, fits), labels)
+                value += (losses * counts).sum(dtype=float)
+                slopes += (features.T @ ((chances - labels) * counts).reshape(len(counts), -1)).reshape(slopes.shape)
+            return value, (self._root.T @ slopes.swapaxes(0, 1).reshape(-1, fits)).ravel()
 
         start = -loss(np.zeros(self.weights.size * fits))[1]
         found = scipy.optimize.minimize(
             loss, start, jac=True, method="L-BFGS-B", options={"gtol": _TOLERANCE, "ftol": 0, "maxiter": 300}
         )
-        return np.moveaxis(weights_at(found.x), 2, 0) * (1 if np.abs(found.jac).max() <= _TOLERANCE else np.nan)
+        if not np.abs(found.jac).max() <= 4 * _TOLERANCE:  # rounding may stop it just short
+            raise Uncertifiable("the fits on resampled rows did not converge")
+        return np.asarray(self._frame @ np.moveaxis(weights_at(found.x), 2, 0))
 
     @cached_property
     def _root(self) -> np.ndarray:
-        """The Cholesky factor of the summed loss's curvature."""
+        """Of the inverse of the summed loss's curvature."""
         chances = self._chances
         curvature = logistic_moments(
             self._features, chances.shape[1], lambda a, b: chances[:, a] * ((a == b) - chances[:, b])
         )
-        return np.linalg.cholesky(len(chances) * (curvature + self._ridge * np.eye(len(curvature))))
+        return inverse_root(len(chances) * curvature + self._penalty * np.eye(len(curvature)))
 
 
-def default_ridge(pilot: np.ndarray, codes: np.ndarray, class_count: int, rows: int) -> float:
-    """It falls as `rows` grow, and further if it costs accuracy on the pilot rows.
-
-    A heavy ridge narrows the band by moving mistakes into the ideal model, where no certificate covers them.
-    """
-    from sklearn.metrics import roc_auc_score
-
-    shares = (np.bincount(codes, minlength=class_count) + 1) / (len(codes) + class_count)
-    variance = float(shares @ (1 - shares)) / class_count
-    ridges = _RIDGE * variance / (rows * variance) ** 0.25 * _LIGHTER
-    is_common = np.bincount(codes[:_MOST_TRIAL_ROWS], minlength=class_count) >= FEWEST_ROWS
-    if is_common.sum() < 2:
-        return float(ridges[0])
-    used = np.flatnonzero(is_common[codes[:_MOST_TRIAL_ROWS]])
-    used = used[np.argsort(codes[used], kind="stable")]  # so that every other row makes a half with every class
-    features, labels = pilot[used], np.unique(codes[used], return_inverse=True)[1]
-
-    def merit(ridge: float) -> float:
-
-        halves, found = (slice(0, None, 2), slice(1, None, 2)), 0.0
-        for fitted, tried in (halves, halves[::-1]):
-            size = features.shape[1] * (1 if is_common.sum() == 2 else int(is_common.sum()))
-            scores = features[tried] @ fit_logistic(features[fitted], labels[fitted], ridge, size)
-            is_binary = scores.shape[1] == 1
-            found += roc_auc_score(labels[tried], scores) if is_binary else (scores.argmax(1) == labels[tried]).mean()
-        return found / 2
-
-    enough = merit(ridges[-1]) - _MOST_LOSS - _CHANCE_LOSS / len(labels) ** 0.5
-    return float(next(ridge for ridge in ridges if merit(ridge) >= enough))
-
-
-def _chances(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The classes' probabilities along axis 1, and the log of what they were divided by. It overwrites `scores`."""
-    is_binary = scores.shape[1] == 1
-    top = np.maximum(scores, 0) if is_binary else scores.max(axis=1, keepdims=True)
-    odds = np.exp(np.subtract(scores, top, out=scores), out=scores)
-    totals = odds + np.exp(-top) if is_binary else odds.sum(axis=1, keepdims=True)
-    odds /= totals
-    return odds, np.log(totals, out=totals) + top
+def _judged(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes' probabilities along axis 1, and each row's loss."""
+    if scores.shape[1] == 1:
+        totals = 1 + (odds := np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)))
+        return odds / totals, np.log(totals) + (scores - _LARGEST_SCORE).clip(0) - labels * scores
+    scores = scores - scores.max(axis=1, keepdims=True)
+    totals = (odds := np.exp(scores.clip(-_LARGEST_SCORE))).sum(axis=1, keepdims=True)
+    return odds / totals, np.log(totals) - (labels * scores).sum(axis=1, keepdims=True)

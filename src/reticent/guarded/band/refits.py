@@ -9,10 +9,12 @@ import numpy as np
 from reticent.features.encoding import Encoder
 from reticent.features.geometry import squared_distances
 from reticent.guarded.band.gate import BandGate
+from reticent.guarded.band.threshold import at_a_useful_threshold
 from reticent.guarded.building import ANY_LEARNER, Built, LabelledRows, for_the_gate
 from reticent.guarded.calibration import Aim
 from reticent.guarded.gate import margins
 from reticent.guarded.scorers import ModelScorer
+from reticent.guarded.support import Support
 from reticent.progress import advance
 from reticent.tables import Table
 
@@ -29,6 +31,7 @@ class RefitScorer:
     neighbours: np.ndarray  # some of the training rows, encoded
     usual_spread: float = 0.0
     usual_distance: float = 1.0
+    support: Support | None = None  # None in a guard of format 2
 
     @property
     def kind(self) -> str:
@@ -48,7 +51,9 @@ class RefitScorer:
     def readings(self, table: Table) -> np.ndarray:
         scores, spreads = self.consensus(table)
         widths = (spreads + self.usual_spread) * (1 + (self.distances(table) / self.usual_distance) ** 2)
-        return np.column_stack([scores, widths])
+        return np.column_stack(
+            [scores, np.where(self.support.holds(table), widths, np.inf) if self.support else widths]
+        )
 
     def consensus(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The members' mean scores, and their spread on the gap between its top two classes."""
@@ -81,12 +86,16 @@ def build_refits(
     encoder, some = members[0].inputs, for_the_gate(pilot).table
     assert isinstance(encoder, Encoder)
     kept = encoder.matrix(rest.table.take(np.arange(min(len(rest.codes), _MOST_KEPT_ROWS))))
-    scorer = RefitScorer(tuple(members), encoder, kept[: _MOST_KEPT_CELLS // kept.shape[1]])
+    bare = tuple(replace(member, support=None) for member in members)  # they share one, which is stored once
+    scorer = RefitScorer(bare, encoder, kept[: _MOST_KEPT_CELLS // kept.shape[1]], support=members[0].support)
     scorer = replace(
         scorer,
         usual_spread=max(float(np.median(scorer.consensus(some)[1])), _LEAST_SPREAD),
         usual_distance=max(float(np.quantile(scorer.distances(some), _USUAL_DISTANCE)), _LEAST_DISTANCE),
     )
-    gate = BandGate(scorer.kind, 0.0, threshold=aim.threshold)
-    gate = replace(gate, alpha=gate.alpha_for(scorer.readings(some), aim.rate))
-    return Built(scorer, gate, pilot, None, ANY_LEARNER, untouched=len(pilot.codes) // 3)
+    readings, untouched = scorer.readings(some), len(pilot.codes) - len(some)
+
+    def build(aim: Aim) -> Built:
+        return Built(scorer, BandGate.aimed(scorer.kind, readings, aim), pilot, None, ANY_LEARNER, untouched)
+
+    return at_a_useful_threshold(build, aim, rest.codes)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
 
 from reticent.features.encoding import Encoder
 from reticent.guarded.band.basis import Basis
 from reticent.guarded.band.fit import class_pairs
 from reticent.guarded.gate import MARGINS
+from reticent.guarded.support import Support
 from reticent.tables import Table
 
 _BLOCK = 4096  # rows; their features stay in the processor's cache
@@ -30,6 +30,10 @@ class BandScorer:
         return self.basis.encoder
 
     @property
+    def support(self) -> Support | None:
+        return self.basis.support
+
+    @property
     def identity(self) -> bytes:
         return self.weights.tobytes() + self.shapes.tobytes()
 
@@ -37,8 +41,10 @@ class BandScorer:
         return np.asarray(self.basis(table) @ self.weights)
 
     def readings(self, table: Table) -> np.ndarray:
-        features = self.basis(table)
-        return np.vstack([self.read(features[at : at + _BLOCK]) for at in range(0, max(len(table), 1), _BLOCK)])
+        features, has_evidence = self.basis.with_evidence(table)
+        readings = np.vstack([self.read(features[at : at + _BLOCK]) for at in range(0, max(len(table), 1), _BLOCK)])
+        readings[~has_evidence, -1] = np.inf
+        return readings
 
     def read(self, features: np.ndarray) -> np.ndarray:
         scores = features @ self.weights
@@ -63,11 +69,6 @@ class BandScorer:
             is_in = (pairs == winner).any(axis=1)
             contests.append((pairs[is_in].sum(axis=1) - winner, np.vstack(self.shapes[is_in].swapaxes(1, 2))))
         return contests
-
-
-def shape_of(precision: np.ndarray) -> np.ndarray:
-    """The upper triangular U for which U Uᵀ is the inverse of `precision`."""
-    return np.asarray(scipy.linalg.solve_triangular(scipy.linalg.cholesky(precision), np.eye(len(precision))))
 
 
 def _lengths(features: np.ndarray, shape: np.ndarray) -> np.ndarray:
