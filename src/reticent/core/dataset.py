@@ -197,6 +197,28 @@ class PrivateDataset:
             total += rows.sum(axis=0)
         return self._in_units(radius, self._release(purpose, share, GRID, total))
 
+    def unit_sizes(self, purpose: str, share: float, edges: Sequence[int]) -> Noisy[np.ndarray]:
+        """A histogram of the units by their number of rows. Each cell ends with its edge, and the last has none."""
+        cells = np.searchsorted(edges, np.bincount(self._units().of_row))
+        counts, sigma = self._release(purpose, share, 1, np.bincount(cells, minlength=len(edges) + 1))
+        return Noisy(counts.astype(float), sigma)
+
+    def row_totals(
+        self, purpose: str, share: float, entries: RowFunction, size: int, rows_each: int
+    ) -> Noisy[np.ndarray]:
+        """Each row adds a value from -1 to 1 to one cell, and `entries` gives the cells and the values.
+
+        The rows of a unit that has more than `rows_each` are scaled down alike, to count as so many.
+        """
+        grid, owners = GRID * 2**8, self._units().of_row  # finer, since most values may be far below 1
+        cells, values = map(np.concatenate, zip(*by_block(entries, _blocks(self._table())), strict=True))
+        steps = grid * rows_each // np.maximum(np.bincount(owners)[owners], rows_each)
+        whole = (np.nan_to_num(values.astype(np.float64)).clip(-1, 1) * steps).astype(np.int64)
+        totals, is_counted = np.zeros(size, dtype=np.int64), (cells >= 0) & (cells < size)
+        np.add.at(totals, cells[is_counted].astype(np.int64), whole[is_counted])
+        noisy, sigma = self._release(purpose, share, grid * rows_each, totals)
+        return Noisy(noisy / grid, sigma / grid)
+
     def second_moment(self, purpose: str, share: float, vectors: RowFunction, variance: float) -> Noisy[np.ndarray]:
         """Vectors are cut to length √variance. On a grid of √GRID, each has an outer product no longer than GRID."""
         blocks, length = whole_units(self._sample(1), None, "Adding up"), math.sqrt(variance)
