@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-_TOO_WIDE = 0.9
-
 
 @dataclass(frozen=True)
 class Figure:
-    """An estimate and its 95% interval, which allows for the noise and for the sampling of people."""
+    """An estimate and its 95% interval, which allows for the noise and for the sampling of people.
 
-    value: float
-    low: float
-    high: float
+    An end that cannot be bounded is None. So is every part of a figure that is withheld, because it is mostly noise.
+    """
+
+    value: float | None
+    low: float | None
+    high: float | None
     baseline: float | None = None  # what could be had with no model
 
-    @property
-    def spans_all_shares(self) -> bool:
-        return self.high - self.low > _TOO_WIDE
+
+WITHHELD = Figure(None, None, None)

@@ -21,6 +21,9 @@ from reticent.store.evaluations import save_evaluation
 from reticent.store.folder import folder_name, load
 from reticent.store.manifest import folder_checksum
 from reticent.tables import CategoryColumn, Expected, Target, Task, TaskRequest, spell
+from reticent.targets.weights import Weighting
+
+_NAME_THE_WEIGHTS = "Name these rows' weights with --weight, or give --weight '' if they are a plain sample."
 
 
 @takes(EvaluateOptions)
@@ -36,15 +39,18 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
     given = list(options.models) if isinstance(options.models, list | tuple) else [options.models]
     candidates = _candidates(given, options)
     checksums = [folder_checksum(Path(model)) if _is_folder(model) else None for model in given]
+    candidates = _measured_once(candidates, checksums)
     target, truth, unit = candidates[0].head.target, candidates[0].measures.columns, _unit(candidates, options.unit)
     require_count("rows-each", options.rows_each, 100)
     if options.rows_each and not unit:
         raise InputError("--rows-each needs a column of people's ids. Give --unit, or leave it out.")
-    by = _groupings(options.by, candidates, (*truth, unit))
+    by, weighting = _groupings(options.by, candidates, (*truth, unit)), _weighting(candidates, unit, options)
+    request = TaskRequest(truth, unit, model=_expected(candidates, tuple(by)), weight=weighting.column)
     try:
-        request = TaskRequest(truth, unit, model=_expected(candidates, tuple(by)))
         pending = PendingCharge(options, "evaluate", request, [one.model.receipt for one in candidates])
     except InputError as error:
+        if options.weight is None and "to use as the weights" in str(error):
+            raise InputError(f"{error} The model was trained with it. {_NAME_THE_WEIGHTS}") from error
         if options.unit is None and f"{unit!r} to use as the unit" in str(error):
             advice = "The model was trained with it. Name another with --unit, or '' if each row is one person."
             raise InputError(f"{error} {advice}") from error
@@ -52,7 +58,7 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
     _require_shapes(pending.task, candidates, list(by))
     pending.require_room(ONLY_GAUSSIAN)
     with pending.private_rows(ONLY_GAUSSIAN, shows_keys=bool(by)) as data:
-        findings, comparisons, rows_each, notes = measure(data, candidates, by, options.rows_each)
+        findings, comparisons, rows_each, notes = measure(data, candidates, by, weighting)
     evaluation = Evaluation(
         models=tuple(replace(found, checksum=checksum) for found, checksum in zip(findings, checksums, strict=True)),
         comparisons=tuple(comparisons),
@@ -66,6 +72,7 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         private=pending.entropy.private and all(one.model.receipt.private for one in candidates),
         unit=pending.task.unit,
         rows_each=rows_each,
+        weight=weighting.column,
         dataset=pending.dataset,
         release=str(data.budget.release),
         notes=(*_warnings(candidates, options.data), *notes),
@@ -112,6 +119,15 @@ def _candidates(given: list[Any], options: EvaluateOptions) -> list[Candidate]:
     return candidates
 
 
+def _measured_once(candidates: Sequence[Candidate], checksums: Sequence[str | None]) -> list[Candidate]:
+    """A model that is given twice, or with its copy, shares one measurement. Noise could otherwise set them apart."""
+    first: dict[object, Candidate] = {}
+    return [
+        replace(first.setdefault(checksum or id(one.model), one), name=one.name)
+        for one, checksum in zip(candidates, checksums, strict=True)
+    ]
+
+
 def _described(target: Target) -> str:
     return f"{target.name!r} ({listing(target.classes) or f'by {target.kind}, as its options and schema declared'})"
 
@@ -127,6 +143,26 @@ def _unit(candidates: Sequence[Candidate], given: str | None) -> str | None:
     if given is None and len(units) > 1:
         raise InputError(f"The models know people by {listing(units)}. Name the column of ids with --unit.")
     return (units[0] if units else None) if given is None else given
+
+
+def _weighting(candidates: Sequence[Candidate], unit: str | None, options: EvaluateOptions) -> Weighting:
+    """That of the models' training, unless an option says otherwise."""
+    receipts = [one.model.receipt for one in candidates]
+    shared = Weighting.shared([receipt.weighting for receipt in receipts])
+    if options.weight is None:
+        for one, receipt in zip(candidates, receipts, strict=True):
+            if receipt.has_unnamed_weights:
+                raise InputError(
+                    f"{one.name} was trained with weights, and did not store their name. {_NAME_THE_WEIGHTS}"
+                )
+        if len(columns := {one.weighting.column for one in receipts if one.weighting} - {None}) > 1:
+            raise InputError(
+                f"The models were trained with the weights {listing(sorted(map(str, columns)))}. {_NAME_THE_WEIGHTS}"
+            )
+    elif options.weight != shared.column:
+        shared = Weighting(shared.rows_each, options.weight or None)
+    is_own_unit = all(receipt.runs[-1].unit == unit for receipt in receipts)
+    return replace(shared, rows_each=options.rows_each or (shared.rows_each if is_own_unit else None))
 
 
 def _groupings(

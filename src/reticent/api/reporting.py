@@ -11,6 +11,7 @@ from reticent.api.certifying import certify
 from reticent.api.scoring import score
 from reticent.atomic import write_file
 from reticent.errors import InputError, listing
+from reticent.evaluation.earlier import sound_findings
 from reticent.evaluation.results import Evaluation
 from reticent.explaining.plot import points_plot
 from reticent.explaining.points import explanation_of
@@ -112,7 +113,7 @@ def _measured(options: ReportOptions, summary: dict[str, Any], checksum: str | N
         raise InputError(
             "Seeded noise went into the evaluation, so it may not be published. Evaluate again, or add --operator."
         )
-    return Measured(evaluation, unchanged[0])
+    return Measured(*sound_findings(evaluation, unchanged[0]))
 
 
 def _account(ledger: Ledger, release: str) -> Account | None:

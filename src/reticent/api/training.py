@@ -68,6 +68,7 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
         threshold=options.threshold,
         representation=asked,
         jobs=options.jobs,
+        estimate=bool(options.estimate),
     )
     recipe.require_kind(task.kind)
     if recipe.model and not (recipe.teacher or options.event) and (recipe.method == "votes" or recipe.asks_for_votes):
@@ -83,9 +84,7 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
     for learner in filter(None, (recipe.teacher, recipe.model)):
         try_learner(learner, task, asked, public, saved=learner is recipe.model)
     shows_keys = task.buys_keys or task.may_buy_categories
-    with pending.charged(
-        recipe.request, shows_keys=shows_keys, holds_out=bool(options.estimate), classes=start and start.classes
-    ) as run:
+    with pending.charged(recipe.request, shows_keys=shows_keys, classes=start and start.classes) as run:
         student = train_student(run, recipe, public, start)
     for decision in student.decisions():
         if decision.is_one_sided:

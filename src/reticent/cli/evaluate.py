@@ -13,8 +13,8 @@ from reticent.cli.terminal import say, show, show_guarantee, show_json, show_tab
 from reticent.options.evaluating import EvaluateOptions
 
 if TYPE_CHECKING:
-    from reticent.evaluation.measures import Title
     from reticent.evaluation.results import Evaluation, Findings, Part
+    from reticent.evaluation.titles import Title
 
 _PARTS_ACROSS = 4
 
@@ -67,8 +67,8 @@ def _show_evaluation(evaluation: "Evaluation") -> None:
     for note in evaluation.notes:
         show(f"Note       {note}")
     show("Intervals  are 95%, and allow for both the noise and the sampling of people")
-    if evaluation.unit:
-        show(f"Rows       {rows_measured(evaluation)}")
+    if rows := rows_measured(evaluation.unit, evaluation.rows_each, evaluation.weight):
+        show(f"Rows       {rows}")
     show_guarantee(evaluation)
 
 
@@ -87,7 +87,7 @@ def _show_model(evaluation: "Evaluation", found: "Findings", titles: Mapping[str
             (
                 f"{band.start:.1%} to {band.end:.1%}",
                 f"{band.rows:,}",
-                f"{band.predicted.value:.1%}",
+                rate.parts(band.predicted)[0],
                 rate.show(band.observed),
             )
             for band in found.calibration

@@ -59,23 +59,35 @@ def _show_result(student: "Student", scores: "Scores | None", out: Path) -> None
         show_guarantee(receipt)
     show(f"Method     {receipt.method} ({receipt.reason})")
     show_decision(student)
-    safety = "; safe to publish" * receipt.private
-    for found, target in zip(receipt.estimates, student.targets, strict=False):
-        if found.risks:
-            _show_risks(found.risks, target)
-        interval = f"95% interval {found.low:.1%} to {found.high:.1%}"
-        heading = "" if found.risks else "Estimate"
-        show(f"{heading:11}{found.accuracy:.1%} accurate on {found.target!r} ({interval}{safety})")
-        rows = f", on one random row for each {unit!r}" if (unit := receipt.runs[-1].unit) else ""
-        show(f"           against {found.commonest:.1%} for always giving the commonest label{rows}")
-    for numeric in receipt.numeric_estimates:
-        _show_numeric(numeric)
+    if receipt.estimates or receipt.numeric_estimates:
+        _show_estimates(student)
     if scores and not student.targets[0].classes:
         show(f"Test       {scores}")
     elif scores:
         auc = "" if scores.auc is None else f", AUC {scores.auc:.3f}"
         others = f"balanced {scores.balanced_accuracy:.1%}{auc}"
         show(f"Accuracy   {scores.accuracy:.1%} on {scores.rows:,} test rows ({others})")
+
+
+def _show_estimates(student: "Student") -> None:
+    from reticent.evaluation.titles import SHARE
+    from reticent.evaluation.wording import rows_measured
+
+    receipt, targets = student.receipt, {target.name: target for target in student.targets}
+    for found in receipt.estimates:
+        if found.risks:
+            _show_risks(found.risks, targets[found.target])
+        heading, (accuracy, interval) = "" if found.risks else "Estimate", SHARE.parts(found.figure)
+        if interval:
+            safety = "; safe to publish" * receipt.private
+            show(f"{heading:11}{accuracy} accurate on {found.target!r} (95% interval {interval}{safety})")
+            show(f"           against {found.commonest:.1%} for always giving the commonest label")
+        else:
+            show(f"{heading:11}Accuracy on {found.target!r}: {accuracy}")
+    for numeric in receipt.numeric_estimates:
+        _show_numeric(numeric)
+    if (own := receipt.weighting) and (rows := rows_measured(receipt.runs[-1].unit, own.rows_each or 1, own.column)):
+        show(f"           {rows}")
 
 
 def _show_numeric(found: "NumericEstimate") -> None:
@@ -98,5 +110,5 @@ def _show_risks(risks: "RiskEstimate", target: "Target") -> None:
     show()
     rule = threshold_rule(target.classes, risks.positive)
     show(f"           Recall and precision are at --threshold {risks.threshold:.15g} ({rule})")
-    if risks.auc.high - risks.auc.low > _VAGUE_AUC:
+    if (risks.auc.high or 1) - (risks.auc.low or 0) > _VAGUE_AUC:
         show("           Few cases were held out. `reticent evaluate` on other rows gives narrower intervals")

@@ -7,6 +7,7 @@ from reticent.core import Rule
 from reticent.discovery.lineage import Payer, Source, overall
 from reticent.figure import Figure
 from reticent.tables import PLAIN_LAYOUT, Layout
+from reticent.targets.weights import Weighting
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,15 @@ class Estimate:
     """A private estimate of accuracy on units that were set aside, with its 95% interval."""
 
     target: str
-    accuracy: float
-    low: float
-    high: float
+    accuracy: float | None  # all three are None if it is withheld, as mostly noise
+    low: float | None
+    high: float | None
     commonest: float | None = None  # the noisy share of the commonest class, which no learning is needed to reach
     risks: RiskEstimate | None = None  # if one of two classes is rare
+
+    @property
+    def figure(self) -> Figure:
+        return Figure(self.accuracy, self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class Receipt:
     numeric_estimates: tuple[NumericEstimate, ...] = ()
     payer: Payer | None = None
     sources: tuple[Source, ...] = ()  # if it rests on several runs; the guarantee above is then that of them all
+    # None in a folder from before it was stored, whose estimates are as in the first format of evaluations.
+    weighting: Weighting | None = None
 
     @property
     def runs(self) -> tuple[Source, ...]:
@@ -86,6 +93,10 @@ class Receipt:
     def own_run(self) -> Source | None:
         """None for a pooled model."""
         return next((run for run in self.runs if run.release == self.release), None)
+
+    @property
+    def has_unnamed_weights(self) -> bool:
+        return self.weighting is None and any(paid.purpose == "weights" for paid in self.slices)
 
     def resting_on(self, sources: tuple[Source, ...]) -> "Receipt":
         (epsilon, delta), unit = overall(sources)

@@ -20,7 +20,7 @@ from reticent.tables.reading.hints import unlabelled_rows
 from reticent.targets import TARGETS
 from reticent.targets.classes import Classes
 from reticent.targets.outcome import Count, Outcome
-from reticent.targets.weights import buy_weighting, cut_weights, weight_column
+from reticent.targets.weights import Weighting, buy_rows_each, buy_weight_counts, cut_weights, weight_column
 from reticent.workers.batches import cut
 
 # Below about this many units times μ for each class, noise swamps what there is to learn.
@@ -33,7 +33,7 @@ _HELD_OUT_ONE_IN = 10
 class Run:
     """`data` holds the units to learn from, and `total` counts them. Most steps need only `held`, which `count` counts:
     it is a random part of `data` if the noisy total is large, and otherwise all of it. Units that are set `apart`,
-    to calibrate intervals, have a budget of their own.
+    to calibrate intervals, have a budget of their own, as have those that are `held_out` for an estimate.
     """
 
     def __init__(
@@ -43,7 +43,6 @@ class Run:
         dataset: str = "",
         *,
         counts_classes: bool = True,
-        holds_out: bool = False,
         gives_intervals: bool = True,
         classes: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
@@ -51,23 +50,25 @@ class Run:
         self.payer: Payer | None = None
         self._classes = classes or {}
         self.task, self.budget, self._dataset = task, data.budget, dataset
-        counted = range(BUCKETS - holds_out * BUCKETS // _HELD_OUT_ONE_IN)
-        self.total = _buy_count(data.part(counted))
+        self.total = _buy_count(data)
         share_apart = TARGETS[task.kind].share_set_apart(self.total.value) * gives_intervals
-        self._learnt = learnt = counted[: len(counted) - math.ceil(share_apart * len(counted))]
-        self.units_apart = self.total.value * (1 - len(learnt) / len(counted))
-        self.total = self.total.thinned(len(learnt) / len(counted))
-        held, unseen = self._few(learnt), self._few(range(len(counted), BUCKETS))
+        self._learnt = learnt = range(BUCKETS - math.ceil(share_apart * BUCKETS))
+        self._tenth = len(self._few(range(BUCKETS // _HELD_OUT_ONE_IN)))  # buckets; fewer of a large table's will do
+        self.tenth = self.total.value * self._tenth / BUCKETS  # the units that `hold_out` takes
+        self.units_apart = self.total.value * (1 - len(learnt) / BUCKETS)
+        self.total = self.total.thinned(len(learnt) / BUCKETS)
+        held = self._few(learnt)
         self.count, self.holds_all = self.total.thinned(len(held) / len(learnt)), held == learnt
         if task.buys_names:
             self.task = with_bought_names(task, data.part(held))
             data = data.mapped(partial(filled_out_columns, tuple(self.task.features)))
             self.budget.rebase()
-        self.apart = data.set_apart(counted[len(learnt) :]) if share_apart else None
-        # The measures of a number need more than a slice of the budget, so their units are set apart too.
-        self.held_out = (data.set_apart if task.numeric else data.part)(unseen) if holds_out else None
+        self.apart = data.set_apart(range(len(learnt), BUCKETS)) if share_apart else None
+        self.held_out: PrivateDataset | None = None
         self.notes: list[str] = []
+        self.weighting = Weighting()
         self.mean_weight = 1.0  # of a row, where the heaviest count as 1
+        self.mean_load = 1.0  # the rows of a unit, as a share of the most that count
         if task.weight is not None:
             data = self._weighted(data, data.part(held), task.weight)
         self.data = data.part(learnt)
@@ -95,6 +96,22 @@ class Run:
         seen = teachers / len(self.parts)
         return "" if seen >= 1 else f", fitted on a random {seen:.0%} of the units"
 
+    def limit_rows(self) -> None:
+        """Buy the most rows that one unit counts as, when the model is measured."""
+        rows_each, mean = buy_rows_each(self.held, self.count.value)
+        self.weighting, self.mean_load = replace(self.weighting, rows_each=rows_each), mean / rows_each
+
+    def hold_out(self) -> None:
+        """Set a `tenth` of the units apart. So far they have counted only toward totals such as the classes' sizes."""
+        learnt = self._learnt[: -self._tenth]
+        held, self.held_out = self.held_buckets[: len(learnt)], self.data.set_apart(self._learnt[len(learnt) :])
+        still_held = len(held) / len(self.held_buckets)
+        self.total, self.count = self.total.thinned(len(learnt) / len(self._learnt)), self.count.thinned(still_held)
+        self.outcomes = [outcome.thinned(still_held) for outcome in self.outcomes]
+        self._learnt, self.held_buckets, self.holds_all = learnt, held, held == learnt
+        self.data = self.data.part(learnt)
+        self.held = self.data.part(held)
+
     def note(self, message: str) -> None:
         """Tell the user something that rests on paid values alone, and so may be stored with the model."""
         self.notes.append(message)
@@ -116,14 +133,15 @@ class Run:
             notes=tuple(self.notes),
             rules=rules,
             layout=self.task.layout,
-            slices_apart=tuple(
-                tuple(part.budget.events) for part in (self.apart, self.held_out) if part and part.budget != self.budget
-            ),
+            slices_apart=tuple(tuple(part.budget.events) for part in (self.apart, self.held_out) if part),
+            weighting=self.weighting,
             payer=self.payer,
         )
 
     def _weighted(self, data: PrivateDataset, held: PrivateDataset, name: str) -> PrivateDataset:
-        limit, self.mean_weight = buy_weighting(held, name, self.count.value)
+        found = buy_weight_counts(held, name, self.count.value)
+        self.weighting = Weighting(column=name, limit=(limit := found.limit))
+        self.mean_weight = float(np.clip(found.total(limit) / limit / self.count.value, 0.01, 1))
         self.note(f"A weight in {name!r} above {limit:.3g} counts as {limit:.3g}, so that no row can stand out.")
         held.tell_operator(partial(cut_weights, name, limit))
         return data.mapped(partial(weight_column, name, limit))

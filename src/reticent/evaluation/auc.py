@@ -7,16 +7,15 @@ histogram's error is the product of its errors on the two classes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reticent.evaluation.comparison import Lead
 from reticent.evaluation.flagging import Flagging
-from reticent.evaluation.intervals import Z, plausible
-from reticent.evaluation.measures import Lead
+from reticent.evaluation.intervals import Interval, half_width, plausible
 from reticent.evaluation.ranks import bin_of
 from reticent.evaluation.sample import Groups, Sample
-from reticent.figure import Figure
 from reticent.tables import Table
 
 CHANCE = 0.5
@@ -41,15 +40,15 @@ class Area:
         return float(np.sqrt(self.spread * max(near * (1 - near), 0)))
 
     @property
-    def figure(self) -> Figure:
+    def interval(self) -> Interval:
         if not self.is_known:
-            return Figure(CHANCE, 0, 1, CHANCE)
+            return Interval(CHANCE, 0, 1, CHANCE)
         found = plausible(
             self.value,
-            lambda area: np.clip(self.value, 0, 1) - area,
+            lambda area: self.value - area,
             lambda area: self.noise**2 + self.spread * area * (1 - area) + (self.scaling * (area - self.guess)) ** 2,
         )
-        return Figure(found.value, found.low, found.high, CHANCE)
+        return replace(found, baseline=CHANCE)
 
 
 class Placements:
@@ -119,12 +118,12 @@ def lead_of(areas: Sequence[Area], placements: Sequence[Placements], sizes: Sequ
     return Lead(value, noise, sampling, influence, float(reach), slack)
 
 
-def mean_area(areas: Sequence[Area]) -> Figure:
+def mean_area(areas: Sequence[Area]) -> Interval:
     if len(areas) == 1:
-        return areas[0].figure
+        return areas[0].interval
     value, noise, sampling, slack = _mean(areas)
-    value, half = float(np.clip(value, 0, 1)), Z * float(np.hypot(noise, sampling)) + slack
-    return Figure(value, max(value - half, 0), min(value + half, 1), CHANCE)
+    value, half = float(np.clip(value, 0, 1)), half_width(float(np.hypot(noise, sampling)), slack)
+    return Interval(value, max(value - half, 0), min(value + half, 1), CHANCE)
 
 
 def _mean(areas: Sequence[Area]) -> tuple[float, float, float, float]:

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from reticent.answers import Extras, require_threshold
 from reticent.core import RowFunction
 from reticent.errors import InputError, listing, require_choice
 from reticent.evaluation.auc import Area, Placements, buy_areas, lead_of, mean_area
+from reticent.evaluation.comparison import Lead
 from reticent.evaluation.curves import Histogram, bins_for
 from reticent.evaluation.flagging import Flagging
-from reticent.evaluation.intervals import averaged, mean_of, rounded, share_of
-from reticent.evaluation.measures import Lead, Title, Wishes
+from reticent.evaluation.intervals import Interval, averaged, mean_of, share_of
+from reticent.evaluation.means import Sizes
+from reticent.evaluation.measures import Wishes
 from reticent.evaluation.plots import Plot, class_plots
 from reticent.evaluation.ranks import buy_ranks
 from reticent.evaluation.rarity import RARE_BELOW
 from reticent.evaluation.results import Band, Cut, Findings, Part
 from reticent.evaluation.sample import EVERYONE, Groups, Sample
-from reticent.figure import Figure
+from reticent.evaluation.titles import REACH_OF_A_RANKING, Title, published
 from reticent.models.student import Head
 from reticent.tables import Table
 
@@ -31,12 +33,12 @@ _SAFETY = 1 - 1e-9  # so that shares which add up to 1 do so after rounding too
 class Shares(NamedTuple):
     """Of what one class is given."""
 
-    sizes: float = 0.02
-    ranks: float = 0.09
-    histogram: float = 0.24
+    sizes: float = 0.06
+    ranks: float = 0.08
+    histogram: float = 0.22
     decisions: float = 0.14
     auc: float = 0.4
-    brier: float = 0.06
+    brier: float = 0.05
     mean_risk: float = 0.05
 
     def of(self, share: float) -> "Shares":
@@ -51,17 +53,22 @@ class _OneClass:
     """In one group."""
 
     sizes: np.ndarray  # by truth
+    weight: float
     area: Area
-    figures: dict[str, Figure]
+    figures: dict[str, Interval]
 
 
 class ClassMeasures:
+    is_higher_better: ClassVar[bool] = True
+    comparison_share: ClassVar[float] = 0.04
+    _lead: Lead  # once it is bought
     titles: ClassVar[Mapping[str, Title]] = {
         "auc": Title(
             "AUC",
             "The chance that someone with the outcome gets a higher risk than someone without",
             "by chance",
             "{:.3f}".format,
+            REACH_OF_A_RANKING,
         ),
         "recall": Title("Recall", "Of those with the outcome, the share flagged", "flagging as many at random"),
         "precision": Title("Precision", "Of those flagged, the share with the outcome", "flagging at random"),
@@ -76,6 +83,7 @@ class ClassMeasures:
             "The mean squared error of the risk; lower is better",
             "one risk for all",
             "{:.3f}".format,
+            reach=0.1,  # half of a share's, since a risk of a half for all already gives 0.25
             is_minor=True,
         ),
         "mean_risk": Title("Mean risk", "The mean predicted risk, which should match the observed rate"),
@@ -110,7 +118,7 @@ class ClassMeasures:
     def columns(self) -> tuple[str, ...]:
         return (self._head.target.name,)
 
-    def buy(self, sample: Sample, share: float) -> tuple[Findings, Lead]:
+    def buy(self, sample: Sample, share: float) -> Findings:
         shares, placements, found = self._each(Shares(), share), [], []
         curve, calibration = list[Cut](), list[Band]()
         for place in range(len(self._flaggings)):
@@ -119,30 +127,33 @@ class ClassMeasures:
             placements.append(its_placements)
             curve += cuts
             calibration += bands
+        self._lead = lead_of([own.area for own in found], placements, [own.sizes for own in found])
         (whole,) = self._combined(sample, EVERYONE, [[own] for own in found], share)
         whole = replace(whole, curve=tuple(curve), calibration=tuple(calibration))
         if len(found) == 1:
             threshold = self._head.threshold if self._threshold is None else self._threshold
-            whole = replace(whole, positive=self._flaggings[0].label, threshold=threshold, notes=self._notes(whole))
-        else:
-            parts = [
-                Part(self._head.target.name, flagging.label, sample.rows(own.sizes[1]), own.figures)
-                for flagging, own in zip(self._flaggings, found, strict=True)
-            ]
-            whole = replace(whole, classes=tuple(parts))
-        return whole, lead_of([own.area for own in found], placements, [own.sizes for own in found])
+            notes = self._notes(found[0].figures)
+            return replace(whole, positive=self._flaggings[0].label, threshold=threshold, notes=notes)
+        parts = [
+            Part(self._head.target.name, flagging.label, sample.rows(own.sizes[1]), published(own.figures, self.titles))
+            for flagging, own in zip(self._flaggings, found, strict=True)
+        ]
+        return replace(whole, classes=tuple(parts))
 
     def buy_groups(self, sample: Sample, groups: Groups, share: float) -> list[Findings]:
         shares, found = self._each(_FOR_GROUPS, share), []
         for flagging in self._flaggings:
             decisions, sigma = self._buy_decisions(sample, flagging, groups, shares)
-            counts, _, bins = _buy_histogram(sample, flagging, groups, decisions.sum(axis=2), shares)
-            in_groups = _buy_figures(
-                sample, flagging, groups, Placements(flagging, groups, counts, bins), decisions, sigma, shares
-            )
-            risks = _buy_means(sample, "mean risk", shares.mean_risk, flagging, flagging.risk, groups, decisions, sigma)
+            sizes = Sizes.of(decisions, sigma)
+            counts, _, bins = _buy_histogram(sample, flagging, groups, sizes.counts, shares)
+            placements = Placements(flagging, groups, counts, bins)
+            in_groups = _buy_figures(sample, flagging, groups, placements, sizes, decisions, sigma, shares)
+            risks = _buy_means(sample, "mean risk", shares.mean_risk, flagging, flagging.risk, groups, sizes)
             found.append([_with_mean_risk(own, risk) for own, risk in zip(in_groups, risks, strict=True)])
         return self._combined(sample, groups, found, share)
+
+    def buy_difference(self, other: Self, sample: Sample, share: float, z: float) -> Interval:
+        return self._lead.buy_difference(other._lead, sample, share, z)
 
     def _each(self, shares: Shares, share: float) -> Shares:
         count = len(self._flaggings)
@@ -167,15 +178,18 @@ class ClassMeasures:
             flagging.truth,
             np.array(sizes),
         )
-        flagging = self._flaggings[place] = replace(flagging, ranks=ranks)
-        counts, sigma, bins = _buy_histogram(sample, flagging, EVERYONE, np.array([sizes]), shares)
+        scales = sample.class_scales[1 - flagging.code % 2], sample.class_scales[flagging.code % 2]
+        flagging = self._flaggings[place] = replace(flagging, ranks=ranks, scales=scales)
+        first_sizes = Sizes(np.array([sizes]), sigma)
+        counts, sigma, bins = _buy_histogram(sample, flagging, EVERYONE, first_sizes.counts, shares)
         histogram, placements = Histogram(flagging, counts[0], sigma), Placements(flagging, EVERYONE, counts, bins)
         if self._wishes.recall is not None:
             risk = histogram.risk_for(self._wishes.recall)
             self._threshold = risk if flagging.code else round(1 - risk, 15)
         # A fresh release, since the histogram's own noise has had a say in the threshold.
         decisions, sigma = self._buy_decisions(sample, flagging, EVERYONE, shares)
-        (found,) = _buy_figures(sample, flagging, EVERYONE, placements, decisions, sigma, shares)
+        pooled = Sizes.pooled(first_sizes, Sizes.of(counts, histogram.sigma), Sizes.of(decisions, sigma))
+        (found,) = _buy_figures(sample, flagging, EVERYONE, placements, pooled, decisions, sigma, shares)
         bands, mean_risk = histogram.buy_calibration(sample, shares.mean_risk)
         return _with_mean_risk(found, mean_risk), histogram.curve(), bands, placements
 
@@ -195,7 +209,9 @@ class ClassMeasures:
     def _combined(self, sample: Sample, groups: Groups, found: list[list[_OneClass]], share: float) -> list[Findings]:
         """`found` is classes by groups."""
         if len(found) == 1:
-            return [Findings(rows=sample.rows(own.sizes.sum()), figures=own.figures) for own in found[0]]
+            return [
+                Findings(rows=sample.rows(own.weight), figures=published(own.figures, self.titles)) for own in found[0]
+            ]
         head, first, outputs = self._head, self._flaggings[0], self._outputs
 
         def cell(rows: Table) -> np.ndarray:
@@ -211,13 +227,13 @@ class ClassMeasures:
                 "accuracy": replace(share_of(right, wrong, sigma), baseline=commonest),
                 **{name: averaged([own.figures[name] for own in classes]) for name in ("recall", "precision", "brier")},
             }
-            combined.append(Findings(rows=sample.rows(right + wrong), figures=figures))
+            combined.append(Findings(rows=sample.rows(right + wrong), figures=published(figures, self.titles)))
         return combined
 
-    def _notes(self, found: Findings) -> tuple[str, ...]:
-        flagging, recall, wanted = self._flaggings[0], found.figures["recall"], self._wishes.recall
+    def _notes(self, figures: Mapping[str, Interval]) -> tuple[str, ...]:
+        flagging, recall, wanted = self._flaggings[0], figures["recall"], self._wishes.recall
         notes = []
-        if found.figures["prevalence"].low > 1 - RARE_BELOW and self._wishes.positive is None:
+        if figures["prevalence"].low > 1 - RARE_BELOW and self._wishes.positive is None:
             rare = self._head.target.classes[0]
             notes.append(f"These figures are for {flagging.label!r}, the commoner class. --positive can name {rare!r}.")
         if wanted is not None and (recall.high < wanted or recall.high - recall.low > 0.4):
@@ -249,9 +265,8 @@ def _buy_means(
     flagging: Flagging,
     value: RowFunction,
     groups: Groups,
-    decisions: np.ndarray,
-    sigma: float,
-) -> list[Figure]:
+    sizes: Sizes,
+) -> list[Interval]:
     """Of a value from 0 to 1, in each group."""
 
     def group(rows: Table) -> np.ndarray:
@@ -260,10 +275,13 @@ def _buy_means(
     # Centring at a half would halve the noise on the sum, but means are mostly low, and would get more from the count.
     centre = 0.25
     reach = 1 - centre
-    sums, noise = sample.sums(what, share, lambda rows: (value(rows) - centre) / reach, Groups(group, groups.size))
+    sums, noise = sample.sums(
+        what, share, lambda rows: (value(rows) - centre) / reach * flagging.scale(rows), Groups(group, groups.size)
+    )
+    scales = np.array(flagging.scales)
     return [
-        mean_of([centre], [own.sum()], 2 * rounded(sigma), (reach * total, reach * noise))
-        for own, total in zip(decisions, sums, strict=True)
+        mean_of([centre, centre], scales * own, scales * sizes.sigma, (reach * total, reach * noise))
+        for own, total in zip(sizes.counts, sums, strict=True)
     ]
 
 
@@ -272,33 +290,35 @@ def _buy_figures(
     flagging: Flagging,
     groups: Groups,
     placements: Placements,
+    sizes: Sizes,
     decisions: np.ndarray,
     sigma: float,
     shares: Shares,
 ) -> list[_OneClass]:
+    """`sizes` are groups by truth, and `sigma` is the noise of the `decisions`."""
+
     def squared_error(rows: Table) -> np.ndarray:
         return np.asarray((flagging.risk(rows) - (flagging.truth(rows) == 1)) ** 2)
 
-    sizes = decisions.sum(axis=2)
-    areas = buy_areas(sample, shares.auc, placements, sizes, np.sqrt(2) * rounded(sigma))
-    briers = _buy_means(sample, "Brier score", shares.brier, flagging, squared_error, groups, decisions, sigma)
-    found = []
-    for counts, size, area, brier in zip(decisions, sizes, areas, briers, strict=True):
-        prevalence = share_of(counts[1], counts[0], sigma)
-        rate, flagged = prevalence.value, share_of(counts[:, 1], counts[:, 0], sigma).value
-        right, wrong = counts.diagonal(), counts[::-1].diagonal()
+    areas = buy_areas(sample, shares.auc, placements, sizes.counts, sizes.sigma)
+    briers = _buy_means(sample, "Brier score", shares.brier, flagging, squared_error, groups, sizes)
+    found, scales = [], np.repeat(flagging.scales, 2)
+    for counts, size, area, brier in zip(decisions, sizes.counts, areas, briers, strict=True):
+        prevalence = share_of(size[1], size[0], sizes.sigma, flagging.odds)
+        weights = scales * counts.ravel(), scales * sigma
+        rate, flagged = prevalence.value, mean_of([0, 1, 0, 1], *weights).value
         figures = {
-            "auc": area.figure,
+            "auc": area.interval,
             "recall": replace(share_of(counts[1, 1], counts[1, 0], sigma), baseline=flagged),
-            "precision": replace(share_of(counts[1, 1], counts[0, 1], sigma), baseline=rate),
+            "precision": replace(share_of(counts[1, 1], counts[0, 1], sigma, flagging.odds), baseline=rate),
             "false_positive_rate": replace(share_of(counts[0, 1], counts[0, 0], sigma), baseline=flagged),
-            "accuracy": replace(share_of(right, wrong, sigma), baseline=max(rate, 1 - rate)),
+            "accuracy": replace(mean_of([1, 0, 0, 1], *weights), baseline=max(rate, 1 - rate)),
             "brier": replace(brier, baseline=rate * (1 - rate)),
             "prevalence": prevalence,
         }
-        found.append(_OneClass(size, area, figures))
+        found.append(_OneClass(size, float(size @ flagging.scales), area, figures))
     return found
 
 
-def _with_mean_risk(found: _OneClass, mean_risk: Figure) -> _OneClass:
+def _with_mean_risk(found: _OneClass, mean_risk: Interval) -> _OneClass:
     return replace(found, figures=found.figures | {"mean_risk": mean_risk})

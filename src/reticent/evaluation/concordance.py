@@ -4,25 +4,23 @@ A noisy table of scores by times stands in for the other row of each pair. The t
 right by a paid sum over the real rows, which leaves an error of the second order in the table's noise and coarseness.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from reticent.evaluation.intervals import Z
-from reticent.evaluation.measures import Lead
+from reticent.core import RowFunction
+from reticent.evaluation.comparison import Lead
+from reticent.evaluation.intervals import Interval, half_width
+from reticent.evaluation.ranks import bin_of
 from reticent.evaluation.sample import Groups, Sample
-from reticent.figure import Figure
+from reticent.evaluation.timeline import STEPS, Tied, Timeline
 from reticent.tables import Table
 
-FINE = 8  # steps in each cell of the table
 _TABLE_SHARE = 0.3
-_SLACK = 0.003  # for the coarseness
-
-# From rows to whether each had the event (or -1 to leave it out), the step of its score and the step of its time.
-Steps = Callable[[Table], tuple[np.ndarray, np.ndarray, np.ndarray]]
+_CELLS = np.array([2, 3, 4, 6, 8, 12, 16, 24])  # along each side of the table; they divide the steps
+_SLACK = 0.08  # times the lead, over the number of cells: about the most that their coarseness cost in simulations
 
 
 class _Pairs(NamedTuple):
@@ -30,54 +28,74 @@ class _Pairs(NamedTuple):
     pairs: float  # that can be compared, each counted twice
     pulls: np.ndarray  # by event, score and time: how far one such row moves the lead, times the pairs
     squares: float  # of the rows' pulls
+    # By cell, for the table's noise: how far one more row moves the concordance, and the logarithm of the pairs.
+    slopes: np.ndarray
 
 
 def buy_concordances(
-    sample: Sample, groups: Groups, share: float, steps: Steps, shape: tuple[int, int]
-) -> list[tuple[Figure, Lead]]:
-    """For each group. `shape` is the table's cells of scores and of times; FINE steps make one."""
-    size = 2 * shape[0] * shape[1]
+    sample: Sample, groups: Groups, share: float, line: Timeline, rank: RowFunction, units: float
+) -> list[tuple[Interval, Lead]]:
+    """For each group. `rank` places a row's score from 0 to 1, and `units` is about how many rows tell anything."""
+    signal = units / groups.size / sample.sigma_for(share)
+    cells = int(_CELLS[np.searchsorted(_CELLS[1:], math.sqrt(signal) / 3)])
+    size, fine = 2 * cells**2, STEPS // cells
+
+    def place(rows: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The group is -1 for a row that is left out."""
+        events = line.events(rows)
+        return np.where(events < 0, -1, groups.of_row(rows)), events, bin_of(rank(rows), STEPS), line.step(rows)
 
     def cell(rows: Table) -> np.ndarray:
-        (events, scores, times), group = steps(rows), groups.of_row(rows)
-        places = (events * shape[0] + scores // FINE) * shape[1] + times // FINE
-        return np.where((events < 0) | (group < 0), -1, group * size + places)
+        group, events, scores, times = place(rows)
+        return np.where(group < 0, -1, group * size + (events * cells + scores // fine) * cells + times // fine)
+
+    def pull(pulls: np.ndarray, rows: Table) -> np.ndarray:
+        where = place(rows)
+        return np.where(where[0] < 0, 0, pulls[where])
 
     counts, blur = sample.counts("scores by times", _TABLE_SHARE * share, cell, groups.size * size)
-    found = [_pairs(table) for table in counts.reshape(-1, 2, *shape)]
+    tables = counts.reshape(-1, 2, cells, cells)
+    tied = line.tied(np.arange(0, STEPS + 1, fine), tables.sum(axis=(0, 2)))
+    found = [_pairs(table, tied) for table in tables]
     reaches = np.array([np.abs(own.pulls).max() + 1e-9 for own in found])
     pulls = np.array([own.pulls for own in found]) / reaches[:, None, None, None]
-    totals, sigma = sample.sums(
-        "concordance", (0.999 - _TABLE_SHARE) * share, partial(_pull, steps, groups, pulls), groups
-    )
-    results = []
-    for place, (own, total, reach) in enumerate(zip(found, totals, reaches, strict=True)):
-        second_order = 0.6 * size * blur**2
-        pairs = max(own.pairs, second_order, 1)
-        value, noise = 0.5 + own.lead / 2 + total * reach / pairs, np.hypot(sigma * reach, second_order) / pairs
-        sampling = np.sqrt(own.squares) / pairs
-        half = Z * np.hypot(noise, sampling) + _SLACK if own.pairs > 4 * second_order else np.inf
-        figure = replace(Figure(*np.clip([value, value - half, value + half], 0, 1).tolist()), baseline=0.5)
-        influence = partial(
-            _pull, steps, groups, pulls * (np.arange(len(found)) == place)[:, None, None, None] * reach / pairs
-        )
-        results.append((figure, Lead(value, noise, sampling, influence, reach / pairs, _SLACK)))
+    totals, sigma = sample.sums("concordance", (0.999 - _TABLE_SHARE) * share, partial(pull, pulls), groups)
+    results, second_order = [], 0.6 * size * blur**2
+    for group, (own, total, reach) in enumerate(zip(found, totals, reaches, strict=True)):
+        pairs, is_known = max(own.pairs, second_order, 1), own.pairs > 4 * second_order
+        # The correction is divided by noisy pairs, which leaves the product of the table's two errors.
+        (first, both), (_, second) = blur**2 * own.slopes @ own.slopes.T
+        value = 0.5 + own.lead / 2 + total * reach / pairs - both * is_known
+        noise = math.sqrt(((sigma * reach) ** 2 + second_order**2) / pairs**2 + first * second + both**2)
+        sampling, slack = math.sqrt(own.squares) / pairs, _SLACK * abs(own.lead) / cells if is_known else 1
+        half = half_width(math.hypot(noise, sampling), slack)
+        seen = float(np.clip(value, 0, 1))
+        influence = partial(pull, pulls * (np.arange(len(found)) == group)[:, None, None, None] * reach / pairs)
+        lead = Lead(value, noise, sampling, influence, reach / pairs, slack)
+        results.append((Interval(seen, max(seen - half, 0), min(seen + half, 1), 0.5), lead))
     return results
 
 
-def _pull(steps: Steps, groups: Groups, pulls: np.ndarray, rows: Table) -> np.ndarray:
-    (events, scores, times), group = steps(rows), groups.of_row(rows)
-    return np.where((events < 0) | (group < 0), 0, pulls[group, events, scores, times])
+def _pairs(table: np.ndarray, tied: Tied) -> _Pairs:
+    """A cell's rows are spread evenly over its steps. Two rows can be compared if the earlier one had the event.
 
-
-def _pairs(table: np.ndarray) -> _Pairs:
-    """A cell's rows are spread evenly over its steps. Two rows can be compared if the earlier one had the event."""
-    mass = np.kron(table, np.full((1, FINE, FINE), FINE**-2.0))
-    scores, times = (np.sign(np.subtract.outer(*[np.arange(count)] * 2)) for count in mass.shape[1:])
-    later, earlier = mass.sum(axis=0) @ (1 + times) / 2, mass[1] @ (1 - times) / 2
-    has_event = np.arange(2)[:, None, None]
-    agree, compare = scores @ (has_event * later - earlier), (has_event * later + earlier).sum(axis=1, keepdims=True)
+    Of two rows with the same time, each would then come first half of the time. So for the share that are `tied`, an
+    event gains the other half against a censored row, and loses its half against another event.
+    """
+    fine = STEPS // table.shape[1]
+    censored, events = mass = np.kron(table, np.full((1, fine, fine), fine**-2.0))
+    order = np.sign(np.subtract.outer(np.arange(STEPS), np.arange(STEPS)))
+    # A step of the first row by one of the second: the chance that the second is an event that the first outlasts.
+    outlasts_event, censored_outlasts = (
+        (1 + order) / 2 + np.kron(np.diag(shares), np.full((fine, fine), half))
+        for shares, half in ((tied.events, -0.5), (tied.mixed, 0.5))
+    )
+    later = np.array([0 * events, events @ outlasts_event + censored @ censored_outlasts])
+    earlier = np.array([events @ censored_outlasts.T, events @ outlasts_event.T])
+    agree, compare = order @ (later - earlier), (later + earlier).sum(axis=1, keepdims=True)
     pairs = float((mass * compare).sum())
     lead = float(np.clip((mass * agree).sum() / max(pairs, 1e-9), -1, 1))
     pulls = agree - lead * compare
-    return _Pairs(lead, pairs, pulls, float((np.maximum(mass, 0) * pulls**2).sum()))
+    slopes = np.array([pulls, 2 * np.broadcast_to(compare, pulls.shape)]) / max(pairs, 1)
+    slopes = slopes.reshape(2, 2, -1, fine, table.shape[1], fine).mean(axis=(3, 5)).reshape(2, -1)
+    return _Pairs(lead, pairs, pulls, float((np.maximum(mass, 0) * pulls**2).sum()), slopes)

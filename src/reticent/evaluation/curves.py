@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from reticent.evaluation.flagging import Flagging
-from reticent.evaluation.intervals import mean_of, rounded, share_of
+from reticent.evaluation.intervals import Interval, mean_of, share_of
 from reticent.evaluation.results import Band, Cut
 from reticent.evaluation.sample import Groups, Sample
-from reticent.figure import Figure
+from reticent.evaluation.titles import SHARE
 from reticent.tables import Table
 
 _MOST_BINS, _BANDS = 60, 10
@@ -38,9 +38,9 @@ class Histogram:
             Cut(
                 self.flagging.label,
                 float(risk),
-                recall=share_of(positive[at:], positive[:at], self.sigma),
-                precision=share_of(positive[at:], negative[at:], self.sigma),
-                false_positive_rate=share_of(negative[at:], negative[:at], self.sigma),
+                recall=SHARE.published(share_of(positive[at:], positive[:at], self.sigma)),
+                precision=SHARE.published(share_of(positive[at:], negative[at:], self.sigma, self.flagging.odds)),
+                false_positive_rate=SHARE.published(share_of(negative[at:], negative[:at], self.sigma)),
             )
             for at, risk in enumerate(self.edges[1:-1], 1)
         )
@@ -61,7 +61,7 @@ class Histogram:
         risk = float(expit(self.flagging.ranks.at((at + within) / bins)))
         return _shortened(risk, min(edges[at + 1] - edges[at], risk, 1 - risk) / 50)
 
-    def buy_calibration(self, sample: Sample, share: float) -> tuple[tuple[Band, ...], Figure]:
+    def buy_calibration(self, sample: Sample, share: float) -> tuple[tuple[Band, ...], Interval]:
         """The bands that hold enough people to be seen, and the mean risk of everyone."""
         flagging, bins = self.flagging, self.counts.shape[1]
         each = max(bins // _BANDS, 1)
@@ -73,20 +73,23 @@ class Histogram:
 
         def place_in_band(rows: Table) -> np.ndarray:
             at = band(rows)
-            return np.asarray(((flagging.risk(rows) - middles[at]) / halves[at]).clip(-1, 1))
+            return np.asarray(((flagging.risk(rows) - middles[at]) / halves[at]).clip(-1, 1) * flagging.scale(rows))
 
         places, noise = sample.sums("mean risk", share, place_in_band, Groups(band, len(middles)))
-        rests, units, sigma = places * halves, counts.sum(axis=(0, 2)), rounded(self.sigma) * np.sqrt(2 * each)
+        rests, units = places * halves, np.array(flagging.scales) @ counts.sum(axis=2)
+        sigma = self.sigma * np.sqrt(each) * np.hypot(*flagging.scales)
         bands = tuple(
             Band(
                 flagging.label,
                 start := float(edges[at]),
                 end := float(edges[at + 1]),
                 sample.rows(units[at]),
-                predicted=mean_of([middles[at]], [units[at]], sigma, (rests[at], noise * halves[at]), (start, end)),
-                observed=share_of(counts[1, at], counts[0, at], self.sigma),
+                predicted=SHARE.published(
+                    mean_of([middles[at]], [units[at]], sigma, (rests[at], noise * halves[at]), (start, end))
+                ),
+                observed=SHARE.published(share_of(counts[1, at], counts[0, at], self.sigma, flagging.odds)),
             )
-            for at in np.flatnonzero(units > 3 * sigma)
+            for at in np.flatnonzero(counts.sum(axis=(0, 2)) > 3 * self.sigma * np.sqrt(2 * each))
         )
         return bands, mean_of(middles, units, sigma, (rests.sum(), noise * float(np.linalg.norm(halves))))
 

@@ -18,10 +18,18 @@ class Flagging:
     outputs: str
     code: int  # of the class that is flagged
     ranks: Ranks = PRIOR  # of the logits of its risk
+    scales: tuple[float, float] = (1.0, 1.0)  # by truth: what turns a total of the sample into one of weights
 
     @property
     def label(self) -> str:
         return self.head.target.classes[self.code]
+
+    @property
+    def odds(self) -> float:
+        return self.scales[1] / self.scales[0]
+
+    def scale(self, rows: Table) -> np.ndarray:
+        return np.where(self.truth(rows) == 1, self.scales[1], self.scales[0])
 
     def truth(self, rows: Table) -> np.ndarray:
         """1 for the class and 0 for another; -1 if the row has no known label, or the model failed on it."""

@@ -6,7 +6,7 @@ from typing import Any
 from reticent.accounting.budget import GaussianEvent
 from reticent.figure import Figure
 
-FORMAT, FORMAT_VERSION = "reticent-evaluation", 1
+FORMAT, FORMAT_VERSION = "reticent-evaluation", 2
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,13 @@ class Evaluation:
     delta: float
     private: bool  # False if its noise, or a model's, was seeded
     unit: str | None
-    rows_each: int  # the most rows of one unit that were measured
+    rows_each: int  # the most rows that one unit counts as
+    weight: str | None = None  # the column of the rows' weights
     dataset: str
     release: str
     notes: tuple[str, ...]
     slices: tuple[GaussianEvent, ...] = field(repr=False)
+    format_version: int = FORMAT_VERSION  # in which it was measured
 
     def to_json(self) -> dict[str, Any]:
         """Each model's figures are also keys of its own, such as `auc`, `auc_low` and `auc_high`."""
@@ -98,4 +100,4 @@ class Evaluation:
         for model in record["models"]:
             for name, figure in model["figures"].items():
                 model |= {name: figure["value"], f"{name}_low": figure["low"], f"{name}_high": figure["high"]}
-        return {"format": FORMAT, "format_version": FORMAT_VERSION, **record}
+        return {"format": FORMAT, "format_version": self.format_version, **record}

@@ -14,13 +14,14 @@ from reticent.evaluation.comparison import buy_comparisons
 from reticent.evaluation.groups import buy_groups
 from reticent.evaluation.measures import Measures
 from reticent.evaluation.results import Comparison, Findings, Part
-from reticent.evaluation.sample import Sample, buy_sample
+from reticent.evaluation.sample import buy_sample
 from reticent.features.misfits import Misfits
 from reticent.models.head import BaseHead
 from reticent.models.student import Student
 from reticent.tables import Table
+from reticent.targets.weights import Weighting
 
-_COUNT_SHARE, _COMPARISON_SHARE, _GROUP_NAMES_SHARE, _GROUPS_SHARE = 0.005, 0.04, 0.08, 0.4
+_COUNT_SHARE, _GROUP_NAMES_SHARE, _GROUPS_SHARE = 0.005, 0.08, 0.4
 _ROWS_AT_ONCE = 20_000
 
 
@@ -48,34 +49,36 @@ def measure(
     data: PrivateDataset,
     candidates: Sequence[Candidate],
     by: Mapping[str, tuple[str, ...] | None],
-    rows_each: int | None,
+    weighting: Weighting,
 ) -> Measured:
     """`by` has each column to group by, with its values if they are public."""
     units = max(data.count("count of units", _COUNT_SHARE).value, 1)
     notes = weak_delta(units, data.budget.guarantee.delta)
     held = range(BUCKETS)[: math.ceil(BUCKETS * MOST_UNITS_HELD / units)]
-    data = data.part(held).mapped(partial(_outputs, [(one.outputs, one.model, one.head) for one in candidates]))
-    for one in candidates:
+    distinct = list({one.outputs: one for one in reversed(candidates)}.values())[::-1]  # a model may be given twice
+    data = data.part(held).mapped(partial(_outputs, [(one.outputs, one.model, one.head) for one in distinct]))
+    for one in distinct:
         data.tell_operator(partial(_hints, one.name, one.outputs, one.model, one.head))
     units *= len(held) / BUCKETS
-    sample = Sample(data, rows_each) if rows_each else buy_sample(data, units, _COUNT_SHARE)
+    sample, on_weights = buy_sample(data, units, weighting, candidates[0].head.target)
+    notes += on_weights
     groupings = {
         column: buy_groups(data, column, known, units, _GROUP_NAMES_SHARE / len(by), 0.99 / len(by))
         for column, known in by.items()
     }
-    for_comparison = _COMPARISON_SHARE * (len(candidates) > 1)
-    each = (data.budget.share_left - for_comparison) / len(candidates) * (1 - 1e-9)
-    for_groups = each * _GROUPS_SHARE * bool(by)
-    findings, leads = [], {}
-    for one in candidates:
-        found, leads[one.name] = one.measures.buy(sample, each - for_groups)
+    for_comparison = candidates[0].measures.comparison_share * data.budget.share_left * (len(distinct) > 1)
+    each = (data.budget.share_left - for_comparison) / len(distinct) * (1 - 1e-9)
+    for_groups, by_outputs = each * _GROUPS_SHARE * bool(by), {}
+    for one in distinct:
+        found = one.measures.buy(sample, each - for_groups)
         parts = [
             Part(column, name, own.rows, own.figures)
             for column, (names, groups) in groupings.items()
             for name, own in zip(names, one.measures.buy_groups(sample, groups, for_groups / len(by)), strict=True)
         ]
-        findings.append(replace(found, name=one.name, release=one.model.receipt.release, groups=tuple(parts)))
-    comparisons = buy_comparisons(sample, leads, next(iter(findings[0].figures)), for_comparison)
+        by_outputs[one.outputs] = replace(found, release=one.model.receipt.release, groups=tuple(parts))
+    findings = [replace(by_outputs[one.outputs], name=one.name) for one in candidates]
+    comparisons = buy_comparisons(sample, {one.name: one.measures for one in candidates}, for_comparison)
     notes += [
         f"No value of {column!r} is common enough to name privately. Merge its values, or use a larger epsilon."
         for column, (names, _) in groupings.items()

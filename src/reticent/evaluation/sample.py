@@ -1,9 +1,5 @@
-"""The rows that are measured: a few of each person, drawn at random, and the same for every figure.
+"""The rows that are measured, and how much each counts. They are weighed as the model's training weighed its own."""
 
-People with many rows are seldom like the rest, so one row of each gives rates that can be far from those of all rows.
-"""
-
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,11 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from reticent.core import PrivateDataset, RowFunction
-from reticent.tables import Table
+from reticent.tables import Table, Target
+from reticent.targets.weights import (
+    Weighting,
+    buy_rows_each,
+    buy_weight_counts,
+    cut_weights,
+    row_weights,
+    weight_column,
+)
 
-_DIGITS = 3 ** np.arange(7)
-_MOST_ROWS_EACH = 10
-_UNITS_FOR_A_ROW = 700  # times μ, for each row that a person gives; then the noise stays modest
+_LIGHTER = 0.5  # a class whose usual weight is under this share of the other's gets a limit of its own
+_OTHER_SCALE = 32  # weights this far below the model's limit were written in other units
 
 
 class Groups(NamedTuple):
@@ -34,51 +37,64 @@ EVERYONE = Groups(_first_group, 1)
 
 @dataclass(frozen=True)
 class Sample:
-    """Totals and their σ are divided by `rows_each`.
+    """Totals are of weights, scaled so that no person weighs more than 1.
 
-    A sampling variance that is worked out from them therefore holds even if all of a person's rows are alike.
+    A sampling variance that takes them for counts of people therefore holds even if all of a person's rows are alike.
     """
 
     data: PrivateDataset
     rows_each: int = 1
+    mean_weight: float = 1.0  # of a row, where the heaviest count as 1
+    # Of two classes, each has its weights divided by its own limit. Multiplying its totals by this undoes that.
+    class_scales: tuple[float, float] = (1.0, 1.0)
 
-    def rows(self, count: float) -> int:
-        return max(round(count * self.rows_each), 0)
+    def rows(self, total: float) -> int:
+        """How many rows of the mean weight make up this total."""
+        return max(round(total * self.rows_each / self.mean_weight), 0)
 
     def sigma_for(self, share: float) -> float:
         return 1 / self.data.budget.mu_of(share)
 
     def counts(self, purpose: str, share: float, cell: RowFunction, size: int) -> tuple[np.ndarray, float]:
-        counts, sigma = self.data.histogram(f"evaluation: {purpose}", share, cell, size, self.rows_each)
-        return counts / self.rows_each, sigma / self.rows_each
+        return self.sums(purpose, share, lambda rows: np.ones(len(rows)), Groups(cell, size))
 
     def sums(self, purpose: str, share: float, value: RowFunction, groups: Groups) -> tuple[np.ndarray, float]:
         """For each group, of a value that is cut to lie from -1 to 1."""
-        if self.rows_each == 1:
-            sums, sigma = self.data.clipped_sum(
-                f"evaluation: {purpose}", share, lambda rows: value(rows)[:, None], 1, groups
-            )
-            return sums[:, 0], sigma
-        # The core counts several rows of a unit, and sums only one. So the value is written in balanced ternary, and
-        # its digits are counted.
-        sums, variance = np.zeros(groups.size), 0.0
-        for digit in _DIGITS:
-            weight, cell = digit / _DIGITS.sum(), partial(_digit_cell, value, groups, int(digit))
-            counts, sigma = self.counts(purpose, share * weight * (1 - 1e-9), cell, 2 * groups.size)
-            sums, variance = sums + weight * (counts[1::2] - counts[::2]), variance + 2 * (weight * sigma) ** 2
-        return sums, math.sqrt(variance)
+
+        def entries(rows: Table) -> tuple[np.ndarray, np.ndarray]:
+            return groups.of_row(rows), np.clip(value(rows), -1, 1) * row_weights(rows)
+
+        sums, sigma = self.data.row_totals(f"evaluation: {purpose}", share, entries, groups.size, self.rows_each)
+        return sums / self.rows_each, sigma / self.rows_each
 
 
-def _digit_cell(value: RowFunction, groups: Groups, place: int, rows: Table) -> np.ndarray:
-    whole = np.round((np.nan_to_num(value(rows)).clip(-1, 1) + 1) * _DIGITS.sum()).astype(np.int64)
-    digit, group = whole // place % 3 - 1, groups.of_row(rows)
-    return np.where((digit == 0) | (group < 0), -1, 2 * group + (digit > 0))
+def buy_sample(
+    data: PrivateDataset, units: float, weighting: Weighting, target: Target, part: float = 1
+) -> tuple[Sample, list[str]]:
+    """With notes on the limits of any weights. It spends a little of this `part` of the budget.
 
-
-def buy_sample(data: PrivateDataset, units: float, share: float) -> Sample:
-    """As many rows of each person as the noise allows, and as people have. It spends only if there is a choice."""
-    most = int(np.clip(units * data.budget.mu_of(data.budget.share_left) / _UNITS_FOR_A_ROW, 1, _MOST_ROWS_EACH))
-    if not data.unit or most == 1:
-        return Sample(data)
-    (rows,), _ = data.histogram("evaluation: count of rows", share, _first_group, 1, most)
-    return Sample(data, 1 if rows < 1.1 * units else min(most, math.ceil(3 * rows / units) - 1))
+    Where one class was sampled more densely than the other, its rows are light, and would be lost in noise that is
+    set for the heavy ones. So it gets a lower limit, at the same multiple of its usual weight.
+    """
+    rows_each = weighting.rows_each or buy_rows_each(data, units)[0]
+    if (name := weighting.column) is None:
+        return Sample(data, rows_each), []
+    found = buy_weight_counts(data, name, units, part, (target.codes, 2) if len(target.classes) == 2 else None)
+    # Training had more rows, and may have seen heavy ones that the noise hides here.
+    limit = max(found.limit, weighting.limit) if _OTHER_SCALE * found.limit > weighting.limit else found.limit
+    ratios = np.broadcast_to(found.usual / np.nanmax(found.usual), 2)
+    scales = np.where(ratios < _LIGHTER, ratios, 1)
+    data.tell_operator(partial(cut_weights, name, limit))
+    data = data.mapped(lambda rows: weight_column(name, limit * scales[target.codes(rows).clip(0, 1)], rows))
+    (total,), sigma = data.clipped_sum(
+        "evaluation: mean weight",
+        part * data.budget.share_for(1, units / 500, 0.003, 0.03),
+        lambda rows: (row_weights(rows) * scales[target.codes(rows).clip(0, 1)])[:, None],
+        1,
+    )
+    lighter = "".join(
+        f", or {limit * scales[code]:.3g} in the rows of {target.classes[code]!r}"
+        for code in np.flatnonzero(scales < 1)
+    )
+    note = f"So that no row can stand out, a weight in {name!r} counts as at most {limit:.3g}{lighter}."
+    return Sample(data, rows_each, min(max(total, sigma) / units, 1), (scales[0], scales[1])), [note]

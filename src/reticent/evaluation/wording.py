@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from reticent.evaluation.measures import Title
-from reticent.evaluation.results import Comparison, Evaluation, Findings, Part
-from reticent.figure import Figure
+from reticent.evaluation.results import Comparison, Findings, Part
+from reticent.evaluation.titles import Title
+from reticent.figure import WITHHELD, Figure
 
 
 def figure_lines(figures: Mapping[str, Figure], titles: Mapping[str, Title]) -> list[tuple[str, str, str]]:
@@ -25,7 +25,7 @@ def measured_groups(found: Findings) -> dict[str, list[Part]]:
     """By column. The rest of a column is left out where it may well be empty."""
     by_column: dict[str, list[Part]] = {}
     for part in found.groups:
-        if part.name is not None or not all(figure.spans_all_shares for figure in part.figures.values()):
+        if part.name is not None or any(figure != WITHHELD for figure in part.figures.values()):
             by_column.setdefault(part.column, []).append(part)
     return by_column
 
@@ -39,14 +39,19 @@ def threshold_rule(classes: Sequence[str], positive: str | None, recall: float |
     return f"flags {rule}{aim}"
 
 
-def rows_measured(evaluation: Evaluation) -> str:
-    most = "One random row" if evaluation.rows_each == 1 else f"Up to {evaluation.rows_each} random rows"
-    return f"{most} of each {evaluation.unit!r} counted, so rates over all rows may differ."
+def rows_measured(unit: str | None, rows_each: int, weight: str | None) -> str:
+    """How the rows were weighed. It is empty if they all count alike."""
+    by_person = f"Each {unit!r} counts once, shared between its rows."
+    if rows_each > 1:
+        by_person = f"Every row counts, but one {unit!r} with more than {rows_each} rows counts as {rows_each}."
+    by_weight = f"Rows are weighted by {weight!r}, also where they are counted."
+    return " ".join([by_person] * bool(unit) + [by_weight] * bool(weight))
 
 
 def verdict(comparison: Comparison, titles: Mapping[str, Title]) -> str:
-    title, gap = titles[comparison.measure], comparison.difference
-    figures = f"{title.style(gap.value)}, 95% interval {title.style(gap.low)} to {title.style(gap.high)}"
+    title = titles[comparison.measure]
+    estimate, interval = title.parts(comparison.difference)
+    figures = f"{estimate}, 95% interval: {interval}" if interval else estimate
     detail = f"{title.name} of {comparison.first} less that of {comparison.second}: {figures}"
     if comparison.better is None:
         return f"Cannot tell {comparison.first} from {comparison.second} ({detail})."

@@ -22,7 +22,8 @@ class EvaluateOptions(UsesLedger, Trusts, Spends):
     at: float | None = option("TIME", "For survival, the time of the risks. [default: mid follow-up]", None)
     target: str | None = option("COL", "Which target, if the models have several.", None)
     unit: str | None = option("COL", "The column of people's ids, or '' for none. [default: the model's]", None)
-    rows_each: int | None = option("N", "The most rows of one person to measure. [default: chosen for you]", None)
+    rows_each: int | None = option("N", "The most rows that one person counts as. [default: the model's]", None)
+    weight: str | None = option("COL", "The column of the rows' weights, or '' for none. [default: the model's]", None)
     dataset: str | None = option(
         "NAME", "The ledger account that pays. [default: the model's, or else the file's name]", None
     )

@@ -106,7 +106,7 @@ class TrainOptions(LearnsPrivately):
     weight: str | None = option("COL", "The column that says how much each row counts, from 0 up.", None)
     labels: str = option("KIND", "With votes, what is released: residuals, scores, shares, hard or centres.", "auto")
     rule: str = option("gaussian|stable|sparse-vector", "With votes, how they become labels.", "gaussian")
-    estimate: bool = option("", "Hold out a tenth of the people, to estimate how well the model predicts.", False)
+    estimate: bool = option("", "Estimate how well the model predicts, on a tenth of the people if enough.", False)
 
 
 @dataclass(frozen=True, kw_only=True)

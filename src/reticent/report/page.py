@@ -15,6 +15,7 @@ from reticent.accounting.membership import best_guess, most_caught
 from reticent.discovery.receipt import Receipt
 from reticent.evaluation import MEASURES
 from reticent.evaluation.classes import ClassMeasures
+from reticent.evaluation.earlier import sound_estimates
 from reticent.evaluation.numbers import amount
 from reticent.evaluation.wording import group_name, rows_measured
 from reticent.explaining.points import Explanation, few_levels, how_to_read
@@ -84,6 +85,7 @@ def render(facts: Facts, secret: Secret | None) -> str:
         describe_lineage=describe_lineage,
         describe_cap=describe_cap,
         describe_room=describe_room,
+        sound_estimates=sound_estimates,
         class_titles=ClassMeasures.titles,
         titles_by_kind={kind: measures.titles for kind, measures in MEASURES.items()},
         amount=amount,

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from reticent.evaluation import MEASURES
-from reticent.evaluation.measures import Title
 from reticent.evaluation.plots import Plot
 from reticent.evaluation.results import Evaluation, Findings, Part
+from reticent.evaluation.titles import Title
 from reticent.evaluation.wording import measured_groups, verdict
 from reticent.models.head import BaseHead
 

@@ -55,6 +55,7 @@ from reticent.tables import (
 )
 from reticent.targets.conformal import Intervals
 from reticent.targets.warp import Warp
+from reticent.targets.weights import Weighting
 
 # These names and the classes' field names are the stored format. A new field needs a default.
 _TYPES: dict[str, type] = {
@@ -64,6 +65,7 @@ _TYPES: dict[str, type] = {
     "risk-estimate": RiskEstimate,
     "numeric-estimate": NumericEstimate,
     "figure": Figure,
+    "weighting": Weighting,
     "slice": GaussianEvent,
     "head": Head,
     "source": Source,

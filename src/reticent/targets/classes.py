@@ -31,6 +31,7 @@ class Classes:
     counts: np.ndarray  # noisy, and at least 1
     unlisted: float = 0.0  # about how many units have a label that is too rare to show; 0 if that is lost in the noise
     was_found: bool = False  # and not declared
+    unweighted: np.ndarray | None = None  # the counts, if those above have been shared out by weight
     calibration_need = 1.0
 
     @classmethod
@@ -46,6 +47,14 @@ class Classes:
     @staticmethod
     def share_set_apart(units: float) -> float:
         return 0.0
+
+    @property
+    def shares_of_units(self) -> np.ndarray:
+        counts = self.counts if self.unweighted is None else self.unweighted
+        return np.asarray(counts / counts.sum())
+
+    def thinned(self, chance: float) -> "Classes":
+        return replace(self, counts=np.maximum(self.counts * chance, 1))
 
     def strata(self, rows: Table) -> np.ndarray:
         return self.target.codes(rows)
@@ -127,7 +136,8 @@ def _weighed(data: PrivateDataset, classes: Classes, part: float) -> Classes:
     groups, purpose = (classes.target.codes, len(classes.counts)), f"class weights of {classes.target.name}"
     totals, sigma = data.clipped_sum(purpose, 0.02 * part, lambda rows: row_weights(rows)[:, None], 1.0, groups)
     totals = np.maximum(totals[:, 0], sigma / 2)
-    return replace(classes, counts=np.maximum(totals / totals.sum() * classes.counts.sum(), 1))
+    counts = np.maximum(totals / totals.sum() * classes.counts.sum(), 1)
+    return replace(classes, counts=counts, unweighted=classes.counts)
 
 
 def _found(data: PrivateDataset, name: str, units: Count, part: float, positive: str | None) -> Classes:

@@ -1,7 +1,7 @@
 """A target that is a number: buying its range, and the squared loss on its warped values."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +49,9 @@ class Numbers:
     @property
     def counts(self) -> np.ndarray:
         return np.full(2, self.distribution.units / 2)
+
+    def thinned(self, chance: float) -> "Numbers":
+        return replace(self, distribution=replace(self.distribution, counts=self.distribution.counts * chance))
 
     def strata(self, rows: Table) -> np.ndarray:
         values = self.target.values(rows)

@@ -43,6 +43,9 @@ class Outcome(Protocol):
     def counts(self) -> np.ndarray:
         """How many units are in each stratum, roughly."""
 
+    def thinned(self, chance: float) -> "Outcome":
+        """For a part of the units, in which each lies with this chance."""
+
     def strata(self, rows: Table) -> np.ndarray:
         """A row function: each row's class, or for another kind of target, its half. It is -1 where there is none."""
 

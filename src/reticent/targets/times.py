@@ -5,7 +5,7 @@ of events, 0 or 1, is Poisson, and the mean is its hazard ratio times the cumula
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,6 +45,10 @@ class Times:
     def counts(self) -> np.ndarray:
         """Of censored rows, and of events."""
         return np.maximum([self.hazards.units - self.hazards.events, self.hazards.events], 1)
+
+    def thinned(self, chance: float) -> "Times":
+        hazards = replace(self.hazards, units=self.hazards.units * chance, events=self.hazards.events * chance)
+        return replace(self, table=LifeTable(self.table.counts * chance, self.table.sigma * chance), hazards=hazards)
 
     def strata(self, rows: Table) -> np.ndarray:
         return self.target.codes(rows)

@@ -30,6 +30,7 @@ class Recipe:
     representation: Representation = field(default_factory=Representation)
     jobs: int | None = None  # None to start workers only where they would pay
     scorecard: ScorecardRequest | None = None  # if the built-in model is to be one
+    estimate: bool = False
 
     def __post_init__(self) -> None:
         require_choice("labels", self.labels, LABELS)

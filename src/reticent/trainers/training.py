@@ -36,7 +36,8 @@ TRAINERS: dict[str, Trainer] = {"votes": votes, "descent": descent}
 
 
 def train_student(run: Run, recipe: Recipe, public: Reference | None, start: Start | None = None) -> Student:
-    """If the run holds units out, an estimate of accuracy is bought too."""
+    run.limit_rows()
+    to_estimate = estimate.hold_out(run) if recipe.estimate else []
     if not start:
         run.note_if_small()
     reference = start.reference(run, public) if start else settle_reference(run, public, recipe.representation)
@@ -44,7 +45,7 @@ def train_student(run: Run, recipe: Recipe, public: Reference | None, start: Sta
     for message in reference.notes:
         run.note(message)
     reference = with_supported_levels(run, reference) if recipe.scorecard and not start else reference
-    share = (run.budget.share_left - estimate.estimate_share(run)) / len(run.outcomes)
+    share = run.budget.share_left / len(run.outcomes)
     (method, reason), earlier_rules = _choose_method(run, recipe, reference), len(run.budget.rules)
     trainer = start or TRAINERS[method]
     reference = trainer.adapt(run, reference, share)
@@ -56,8 +57,7 @@ def train_student(run: Run, recipe: Recipe, public: Reference | None, start: Sta
         if recipe.scorecard:
             fit = _as_scorecard(run, fit, reference, recipe.scorecard, outcome.target)
         heads.append(make_head(run, recipe, reference, outcome, fit, calibration))
-    estimates = estimate.buy_estimates(run, reference.encoder, heads)
-    numeric_estimates = estimate.buy_numeric_estimates(run, reference.encoder, heads)
+    estimates, numeric_estimates = estimate.buy_estimates(run, reference.encoder, heads, to_estimate)
     reason = "; ".join(filter(None, [reason, f"features from {reference.origin}", fits[0].account]))
     receipt = run.receipt(method, reason, fits[0].teachers, tuple(run.budget.rules[earlier_rules:]))
     return Student(

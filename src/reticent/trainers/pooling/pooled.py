@@ -18,6 +18,7 @@ from reticent.models.scorecard import Scorecard
 from reticent.models.student import Head, Student
 from reticent.tables import Layout, Selection, Target
 from reticent.tables.schema.positive import is_cut
+from reticent.targets.weights import Weighting
 from reticent.trainers.descent.stages import affordable_detail
 from reticent.trainers.pooling import adding, averaging
 from reticent.trainers.pooling.columns import Side, Union
@@ -178,5 +179,6 @@ def _receipt(origins: Sequence[Origin], sources: tuple[Source, ...], reason: str
         slices=(),
         notes=tuple(notes),
         layout=replace(shared.pop() if len(shared) == 1 else Layout(), verbatim=verbatim),
+        weighting=Weighting.shared([origin.student.receipt.weighting for origin in origins]),
     )
     return blank.resting_on(sources)
