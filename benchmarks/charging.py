@@ -22,8 +22,8 @@ from large_table import generate
 import reticent
 from reticent.accounting.budget import gaussian_cost
 from reticent.accounting.guarantee import Guarantee
+from reticent.connection_strings import is_postgres
 from reticent.core import PrivateDataset
-from reticent.ledger.connection_strings import is_postgres
 from reticent.ledger.database import transaction
 from reticent.ledger.units import Roll
 

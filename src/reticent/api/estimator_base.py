@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from reticent.answers import Answers
 from reticent.api.cross_validation import advice_on_validation, require_room
 from reticent.api.training import train
+from reticent.connection_strings import without_password
 from reticent.errors import InputError
-from reticent.ledger.connection_strings import without_password
 from reticent.ledger.database import locate
 from reticent.options.learning import TrainOptions
 from reticent.tables import Expected, IgnoredColumn, Selection, Table, read_schema

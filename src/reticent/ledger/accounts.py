@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 
 from reticent.accounting.cost import Cost
 from reticent.accounting.guarantee import EPSILON_RANGE, SMALLEST_DELTA, Guarantee, require_small_delta
+from reticent.connection_strings import without_password
 from reticent.errors import InputError, listing, suggestion
 from reticent.ledger.admission import admit, why_unbounded
 from reticent.ledger.backup import back_up
-from reticent.ledger.connection_strings import without_password
 from reticent.ledger.database import locate, transaction
 from reticent.ledger.history import Account, Cap, Release
 from reticent.ledger.layout import FORMAT_VERSION, Session, add_tables, set_format

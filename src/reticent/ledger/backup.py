@@ -5,8 +5,8 @@ import sqlite3
 from pathlib import Path
 
 from reticent.atomic import publish, require_free, staging_folder
+from reticent.connection_strings import is_postgres, without_password
 from reticent.errors import InputError
-from reticent.ledger.connection_strings import is_postgres, without_password
 from reticent.ledger.copying import copy_records, count_records, is_empty
 from reticent.ledger.database import locate, snapshot, transaction
 from reticent.ledger.sqlite import SqliteConnection

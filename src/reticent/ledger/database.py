@@ -9,8 +9,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from reticent.connection_strings import is_postgres, without_password
 from reticent.errors import InputError
-from reticent.ledger.connection_strings import is_postgres, without_password
 from reticent.ledger.layout import LedgerError, Session, read_settings, unusable
 from reticent.ledger.postgres import PostgresConnection
 from reticent.ledger.sqlite import SqliteConnection

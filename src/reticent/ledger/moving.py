@@ -5,9 +5,9 @@ The two are never locked together: a transaction that waits for the other ledger
 
 import uuid
 
+from reticent.connection_strings import without_password
 from reticent.errors import InputError
 from reticent.ledger.accounts import Ledger
-from reticent.ledger.connection_strings import without_password
 from reticent.ledger.copying import copy_records, count_records, is_empty
 from reticent.ledger.database import AWAITING, MOVE_FINISHED, MOVED_TO, snapshot, transaction
 from reticent.ledger.layout import Session, read_settings

@@ -4,11 +4,10 @@ A pooler may give each transaction another session, so nothing is set or prepare
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
+from reticent.connection_strings import HOW_TO_ESCAPE, UNPARSED, connection_parameters, without_password
 from reticent.extras import missing_extra
-from reticent.ledger.connection_strings import is_ambiguous, without_password
 from reticent.ledger.layout import ROWS_PER_BATCH, Rows, Session, create_tables, unusable
 from reticent.ledger.postgres_schemas import SCHEMA, refuse_second_ledger, schemas_with_a_ledger
 
@@ -76,25 +75,13 @@ class PostgresConnection:
             connection.close()
 
     def _connect(self) -> None:
-        # Without an encoding of its own, a connection to a SQL_ASCII database gives bytes in place of text.
-        parameters = {"connect_timeout": 10, **self._parameters(), "client_encoding": "UTF8"}
+        if (parameters := connection_parameters(self._location)) is None:
+            raise unusable(self._where, UNPARSED, HOW_TO_ESCAPE)
         self._connection = self._psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
         schemas = schemas_with_a_ledger(self)
         if not schemas.get(SCHEMA):
             self._create()
         refuse_second_ledger(self, schemas, self._where)
-
-    def _parameters(self) -> dict[str, Any]:
-        if not is_ambiguous(self._location):
-            # libpq quotes what it cannot parse, so its error is neither shown nor chained.
-            with suppress(self._psycopg.Error, UnicodeError):
-                return self._psycopg.conninfo.conninfo_to_dict(self._location)
-        raise unusable(
-            self._where,
-            "its connection string has an unknown parameter, or a character that must be escaped",
-            "In a URL, write % as %25, a space as %20, @ as %40, / as %2F and & as %26. In a key=value string, put "
-            "a value with spaces in single quotes. Or keep the password in ~/.pgpass or PGPASSWORD.",
-        )
 
     def _create(self) -> None:
         self._connection.execute(_BEGIN_EXCLUSIVE)

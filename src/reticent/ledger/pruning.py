@@ -1,7 +1,7 @@
 """Deleting stored replies. No count goes down, so whoever asks again is charged again."""
 
+from reticent.connection_strings import is_postgres
 from reticent.ledger.accounts import Ledger
-from reticent.ledger.connection_strings import is_postgres
 from reticent.ledger.database import transaction
 from reticent.ledger.sqlite import SqliteConnection
 

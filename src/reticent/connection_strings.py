@@ -4,6 +4,14 @@ Only what is recognised is ever shown. A password that was not escaped runs on i
 """
 
 import re
+from contextlib import suppress
+from typing import Any
+
+UNPARSED = "its connection string has an unknown parameter, or a character that must be escaped"
+HOW_TO_ESCAPE = (
+    "In a URL, write % as %25, a space as %20, @ as %40, / as %2F and & as %26. In a key=value string, put "
+    "a value with spaces in single quotes. Or keep the password in ~/.pgpass or PGPASSWORD."
+)
 
 _SCHEMES = ("postgresql://", "postgres://")
 _UNREADABLE = "postgresql://(not shown)"
@@ -35,9 +43,17 @@ def is_postgres(location: str) -> bool:
     return location.startswith(_SCHEMES) or bool(_PAIRS.match(location))
 
 
-def is_ambiguous(location: str) -> bool:
-    """Whether libpq might take part of a password for a host or a name, which it would send out and quote."""
-    return without_password(location) == _UNREADABLE
+def connection_parameters(location: str) -> dict[str, Any] | None:
+    """The arguments of `psycopg.connect`, or None if the string cannot be parsed safely."""
+    import psycopg
+
+    # Otherwise libpq might take part of a password for a host or a name, which it would send out and quote.
+    if without_password(location) != _UNREADABLE:
+        # libpq quotes what it cannot parse, so its error is neither shown nor chained.
+        with suppress(psycopg.Error, UnicodeError):
+            # Without an encoding of its own, a connection to a SQL_ASCII database gives bytes in place of text.
+            return {"connect_timeout": 10, **psycopg.conninfo.conninfo_to_dict(location), "client_encoding": "UTF8"}
+    return None
 
 
 def without_password(location: str) -> str:
