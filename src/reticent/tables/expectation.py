@@ -95,9 +95,9 @@ class Expected:
         layout = replace(self.layout, verbatim=(*self.layout.verbatim, unit))
         return replace(self, unit=unit, layout=layout, finds_unit=False)
 
+    def in_file(self, file: DataFile) -> "Expected":
+        """With the decimal comma, if the user says that this file has one."""
+        return replace(self, layout=replace(self.layout, has_decimal_commas=True)) if file.decimal == COMMA else self
+
 
 ANYTHING = Expected()
-
-
-def may_have_decimal_commas(file: DataFile, expected: Expected) -> bool:
-    return file.decimal == COMMA or expected.layout.has_decimal_commas

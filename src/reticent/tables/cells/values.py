@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reticent.tables.cells.dates import read_date
-from reticent.tables.cells.numerals import read_numeral
+from reticent.tables.cells.numerals import beyond_doubt, read_numeral
 from reticent.tables.cells.quantities import in_unit, read_quantity
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
@@ -25,6 +26,7 @@ TRUTHS = ("false", "true", "no", "yes", "n", "y", "f", "t")
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _INFINITY = r"^[+-]?inf(inity)?$"
 LARGEST_NUMBER = 1e30  # leaves room for sums of squares
+_MOST_DIGITS = 100  # Arrow's widest decimal has 76
 
 
 def spell(value: object) -> str:
@@ -39,6 +41,9 @@ def spell(value: object) -> str:
         return str(bool(value))
     if isinstance(value, numbers.Integral) and not isinstance(value, np.timedelta64):
         return str(int(value))
+    if isinstance(value, Decimal):  # without the zeros of its scale; a whole one may be an id, and keeps every digit
+        is_whole = value.is_finite() and value.adjusted() < _MOST_DIGITS and value == int(value)
+        return "" if value.is_nan() else spell(int(value) if is_whole else float(value))
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
     if isinstance(value, np.timedelta64):
@@ -46,6 +51,11 @@ def spell(value: object) -> str:
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     return str(value).removesuffix(" 00:00:00") if isinstance(value, date | datetime) else str(value)
+
+
+def spell_among_commas(value: object) -> str:
+    """For a table whose text has decimal commas. A stored number has a decimal point all the same."""
+    return beyond_doubt(spell(value)) if isinstance(value, float | np.floating | Decimal) else spell(value)
 
 
 def text_array(values: Iterable[str]) -> pa.Array:

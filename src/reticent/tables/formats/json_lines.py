@@ -13,7 +13,7 @@ from reticent.data_file import DataFile
 from reticent.errors import InputError
 from reticent.tables.cells.numerals import beyond_doubt
 from reticent.tables.cells.values import spell, text_array
-from reticent.tables.expectation import Expected, may_have_decimal_commas
+from reticent.tables.expectation import Expected
 from reticent.tables.formats.batch import Batch
 from reticent.tables.formats.content import text_lines
 from reticent.tables.limits import LONGEST_NAME, require_few_cells, require_few_columns
@@ -36,7 +36,7 @@ def _decoder(among_commas: bool) -> json.JSONDecoder:
 def json_batches(stream: io.BufferedReader, file: DataFile, expected: Expected) -> Iterator[Batch]:
     wanted = checked_names(file.columns, str(file)) if file.columns else None
     lines = itertools.islice(enumerate(text_lines(stream, file), 1), file.skip_rows or 0, None)
-    decoder = _decoder(may_have_decimal_commas(file, expected))
+    decoder = _decoder(expected.layout.has_decimal_commas)
     noun, records = _records(((number, line) for number, line in lines if line.strip()), decoder, file)
     held: dict[str, tuple[list[int], list[str]]] = {name: ([], []) for name in wanted or ()}
     numbers: list[int] = []

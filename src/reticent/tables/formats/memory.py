@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import scipy.sparse
 
 from reticent.errors import InputError
-from reticent.tables.cells.values import spell, text_array, trimmed
+from reticent.tables.cells.values import spell, spell_among_commas, text_array, trimmed
 from reticent.tables.expectation import ANYTHING, Expected
 from reticent.tables.majority import prevailing
 from reticent.tables.names import checked_names, folded, repeated_names
@@ -19,6 +20,7 @@ from reticent.tables.table import Cells, Table
 VECTOR_NAME = "x"
 # An array of fractions wider than this is taken for one embedding a row, which needs no range for each column.
 WIDEST_PLAIN_ARRAY = 255
+_LARGEST_EXACT_FLOAT = 2**53
 
 
 def from_memory(data: Any, source: str, expected: Expected = ANYTHING) -> Table:
@@ -35,7 +37,10 @@ def from_memory(data: Any, source: str, expected: Expected = ANYTHING) -> Table:
     return _from_array(data, source, expected)
 
 
-def column_cells(values: Any) -> Cells:
+def column_cells(values: Any, *, among_commas: bool = False) -> Cells:
+    """`among_commas` says that the table's text has decimal commas."""
+    if isinstance(values, pa.Array | pa.ChunkedArray) and pa.types.is_decimal(values.type):
+        values = decimal_values(values.cast(pa.string()), among_commas=among_commas)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _arrow_cells(pa.chunked_array([values]) if isinstance(values, pa.Array) else values)
     if scipy.sparse.issparse(values):
@@ -51,7 +56,15 @@ def column_cells(values: Any) -> Cells:
         return array
     if array.ndim > 1 or any(isinstance(cell, list | np.ndarray) for cell in array):
         return _stacked(array)
-    return text_array([spell(value) for value in array])
+    return text_array(list(map(spell_among_commas if among_commas else spell, array)))
+
+
+def decimal_values(text: pa.Array, *, among_commas: bool) -> np.ndarray | list[Decimal | None]:
+    """Floats are far quicker, and serve wherever they would be spelled as the decimals are."""
+    floats = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if among_commas or (np.abs(floats) >= _LARGEST_EXACT_FLOAT).any():
+        return [cell and Decimal(cell) for cell in text.to_pylist()]
+    return floats
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -109,6 +122,8 @@ def _arrow_cells(column: pa.ChunkedArray) -> Cells:
         return trimmed(column.cast(pa.large_string()).combine_chunks())
     if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not column.null_count):
         return column.to_numpy()
+    if pa.types.is_integer(kind):  # floats could hold the gaps, and not every digit
+        return trimmed(column.combine_chunks())
     inner = kind
     while pa.types.is_list(inner) or pa.types.is_large_list(inner) or pa.types.is_fixed_size_list(inner):
         inner = inner.value_type
@@ -150,13 +165,13 @@ def _stacked(vectors: np.ndarray) -> np.ndarray:
 
 def _from_columns(header: list[Any], given: list[Any], source: str, expected: Expected) -> Table:
     names, columns = checked_names(header, source, expected), []
-    expected = expected.under_header(names)
+    expected, has_commas = expected.under_header(names), expected.layout.has_decimal_commas
     for name, values in zip(names, given, strict=True):
         try:
             is_id = folded(name) in map(
                 folded, {expected.unit or ""} | set(expected.kept).difference(expected.features)
             )
-            columns.append(_id_cells(values) if is_id else column_cells(values))
+            columns.append(_id_cells(values) if is_id else column_cells(values, among_commas=has_commas))
         except InputError:
             is_unused = expected.is_complete and folded(name) not in map(folded, expected.names)
             if not is_unused and not expected.passes_over(name):

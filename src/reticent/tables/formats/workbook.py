@@ -10,9 +10,8 @@ import python_calamine
 from reticent.data_file import DataFile
 from reticent.errors import InputError, listing, suggestion
 from reticent.progress import if_asked, log
-from reticent.tables.cells.numerals import beyond_doubt
-from reticent.tables.cells.values import spell
-from reticent.tables.expectation import Expected, may_have_decimal_commas
+from reticent.tables.cells.values import spell, spell_among_commas
+from reticent.tables.expectation import Expected
 from reticent.tables.formats.batch import Batch
 from reticent.tables.formats.content import ZIP, archive, damaged, locked
 from reticent.tables.formats.grid import Numbered, grid_batches, is_blank
@@ -89,7 +88,6 @@ def _rows(
             require_filled_sheet(filled := filled + min(last, bottom) - top, packed, str(file))
             for row in cells[top + 1 : last + 1]:
                 row[left] = cells[top][left]
-    if may_have_decimal_commas(file, expected):
-        cells = [[beyond_doubt(spell(cell)) if isinstance(cell, float) else cell for cell in row] for row in cells]
-    numbered = ((line, [spell(cell) for cell in row]) for line, row in enumerate(cells[skipped:], skipped + 1))
+    as_text = spell_among_commas if expected.layout.has_decimal_commas else spell
+    numbered = ((line, list(map(as_text, row))) for line, row in enumerate(cells[skipped:], skipped + 1))
     return [(line, row) for line, row in numbered if not is_blank(row)]

@@ -84,12 +84,14 @@ def _members(data: Any) -> list[Member]:
 
 
 def _member_batches(member: Member, folder: DataFile, expected: Expected) -> Iterator[Table]:
+    batches = member_batches([member], expected.in_file(folder))
     with _readable(member.path):
-        yield from taken_in(member_batches([member], expected), expected, Notation(folder, expected.layout))
+        yield from taken_in(batches, expected, Notation(folder, expected.layout))
 
 
 def _file_batches(location: str | os.PathLike[str], expected: Expected) -> Generator[Batch, None, None]:
     file = as_data_file(location)
+    expected = expected.in_file(file)
     with _readable(file):
         if not os.path.isdir(file):
             existing_file(file)
