@@ -6,6 +6,7 @@ Only what is recognised is ever shown. A password that was not escaped runs on i
 import re
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 UNPARSED = "its connection string has an unknown parameter, or a character that must be escaped"
 HOW_TO_ESCAPE = (
@@ -61,6 +62,18 @@ def without_password(location: str) -> str:
         return location
     shown = _public_url(location) if location.startswith(_SCHEMES) else _public_pairs(location)
     return _UNREADABLE if shown is None or _MISPLACED_PASSWORD.search(shown) else shown
+
+
+def split_parameter(location: str, keyword: str) -> tuple[str, str | None]:
+    """A URL without a parameter that libpq does not know, and its value. A URL that cannot be shown is left whole."""
+    url = _URL.fullmatch(location)
+    if not url or not url["query"] or _public_url(location) is None:
+        return location, None
+    pairs, start = url["query"].split("&"), f"{keyword}="
+    if len(found := [pair for pair in pairs if pair.startswith(start)]) != 1:
+        return location, None
+    rest = "&".join(pair for pair in pairs if pair not in found)
+    return (location[: url.start("query")] + rest).removesuffix("?"), unquote(found[0].removeprefix(start))
 
 
 def _public_url(location: str) -> str | None:

@@ -1,25 +1,37 @@
-"""A file, with what the user says about how to read it."""
+"""A file or a database's table, with what the user says about how to read it."""
 
 import codecs
 import numbers
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
+from reticent.connection_strings import is_postgres, split_parameter, without_password
 from reticent.errors import InputError, require_choice, suggestion
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 POINT, COMMA = ".", ","
-FORMATS = ("csv", "excel", "parquet", "jsonl", "arff", "libsvm", "npz")
+SQLITE, POSTGRES = "sqlite", "postgresql"
+FORMATS = ("csv", "excel", "parquet", "jsonl", "arff", "libsvm", "npz", SQLITE, POSTGRES)
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 _MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "bar": "|"}
+# A Path turns the two slashes of a URL into one. SQLAlchemy writes a driver after the scheme, and JDBC a word before.
+_URL = re.compile(r"[a-z][a-z0-9]+(\+\w+|:\w+)?:[/\\]", re.IGNORECASE)
+_SQLITE_URL = re.compile(r"sqlite3?(?:\+pysqlite)?:///(?P<path>.+?)(?:\?table=(?P<table>.*))?", re.IGNORECASE | re.S)
+_POSTGRES_SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """Stands wherever a path to rows does. Each field means what the option of that name does; None detects it."""
+    """Stands wherever a path to rows does. Each field means what the option of that name does; None detects it.
+
+    `path` may be the URL of a database. Its password is only ever given to that database.
+    """
 
     path: str | os.PathLike[str]
     format: str | None = None
@@ -33,8 +45,14 @@ class DataFile:
     sheet: str | None = None
     decimal: str | None = None
     dates: str | None = None
+    table: str | None = None
 
     def __post_init__(self) -> None:
+        path, database, table = _located(self.path, self.table)
+        if database and self.format not in (None, database):
+            raise InputError(f"The rows are in a {database} database, so their format cannot be {self.format}.")
+        for field, settled in (("path", path), ("format", database or self.format), ("table", table)):
+            object.__setattr__(self, field, settled)
         for field in ("separator", "decimal"):
             object.__setattr__(self, field, _MARKS.get(getattr(self, field), getattr(self, field)))
         if isinstance(self.columns, str):
@@ -64,10 +82,64 @@ class DataFile:
                 raise InputError(f"Unknown encoding {self.encoding!r}. Try utf-8, cp1252 or cp1251.") from error
 
     def __fspath__(self) -> str:
-        return os.fspath(self.path)
+        return without_password(str(self.path)) if self.format == POSTGRES else os.fspath(self.path)
+
+    @property
+    def place(self) -> str:
+        """The file or the database, as messages name it."""
+        return os.fspath(self) if self.format == POSTGRES else str(Path(self.path))
 
     def __str__(self) -> str:
-        return str(Path(self.path))
+        return self.place if self.table is None else f"{self.place} (table {self.table!r})"
+
+    def __repr__(self) -> str:
+        given = (
+            f"{part.name}={value!r}" for part in fields(self)[1:] if (value := getattr(self, part.name)) is not None
+        )
+        return f"DataFile({', '.join([repr(os.fspath(self)), *given])})"
+
+
+def is_url(location: str | os.PathLike[str]) -> bool:
+    """Whether it names a database or another service, and so may hold a password."""
+    text = os.fspath(location)
+    return bool(_URL.match(text) or without_password(text) != text) and not os.path.exists(text)
+
+
+def _located(path: str | os.PathLike[str], table: str | None) -> tuple[str | os.PathLike[str], str | None, str | None]:
+    """What to open, the kind of database that it is, if any, and the table."""
+    if table is not None and not (isinstance(table, str) and table):
+        raise InputError(f"A table is named by some text, such as 'loans', and {table!r} will not do.")
+    text = os.fspath(path)
+    if found := _SQLITE_URL.fullmatch(text):
+        own = found["table"] and unquote(found["table"])
+        return os.path.expanduser(found["path"]), SQLITE, _agreed(own, table)
+    if _POSTGRES_SCHEME.match(text):
+        url, own = split_parameter(_POSTGRES_SCHEME.sub("postgresql://", text), "table")
+        return url, POSTGRES, _agreed(own, table)
+    if is_postgres(text) and (table or is_url(text)) and not os.path.exists(text):  # pairs such as host=db dbname=bank
+        return text, POSTGRES, table
+    if is_url(text):
+        raise InputError(
+            "Rows are read from a path, or from a URL such as sqlite:///bank.db or postgresql://user@host/bank, and "
+            f"this one begins {text.partition(':')[0]!r}. In Python, give a URL as a string and not as a Path."
+        )
+    return path, SQLITE if table else None, table
+
+
+def _agreed(first: str | None, second: str | None) -> str | None:
+    if first and second and first != second:
+        raise InputError(f"The source names the table {first!r}, and --table names {second!r}. Leave out one.")
+    return first or second
+
+
+def with_table(rows: Any, table: str | None) -> Any:
+    """What a function's `rows` and `table` name together. A URL is wrapped, so that nothing can print its password."""
+    if isinstance(rows, str | os.PathLike) and (table is not None or is_url(rows)):
+        file = as_data_file(rows)
+        return replace(file, table=_agreed(file.table, table) or table)
+    if table is not None:
+        raise InputError(f"The table {table!r} is named, and no database. Give its URL in place of the rows.")
+    return rows
 
 
 def as_data_file(location: str | os.PathLike[str]) -> DataFile:
@@ -90,6 +162,11 @@ def unpacked_name(location: str | os.PathLike[str]) -> Path:
 
 
 def source_name(location: str | os.PathLike[str]) -> str:
-    """The name without its extensions, so that patients.csv and patients.csv.gz are one data set."""
-    path = Path(location)
+    """A file's name without its extensions, or a table's without its schema.
+
+    So patients.csv, patients.csv.gz and public.patients are one data set.
+    """
+    if (file := as_data_file(location)).table:
+        return file.table.split(".", 1)[-1] if file.format == POSTGRES else file.table
+    path = Path(file)
     return unpacked_name(path.resolve() if path.name in ("", "..") else path).stem

@@ -14,6 +14,7 @@ from reticent.answers import Answers
 from reticent.api.cross_validation import advice_on_validation, require_room
 from reticent.api.training import train
 from reticent.connection_strings import without_password
+from reticent.data_file import with_table
 from reticent.errors import InputError
 from reticent.ledger.database import locate
 from reticent.options.learning import TrainOptions
@@ -21,7 +22,7 @@ from reticent.tables import Expected, IgnoredColumn, Selection, Table, read_sche
 from reticent.tables.formats.memory import VECTOR_NAME, as_array, column_cells, from_memory
 from reticent.tables.reading.opening import require_apart
 
-_NOT_PARAMETERS = ("data", "target", "out", "scheduler", "task", "event", "event_value")
+_NOT_PARAMETERS = ("data", "table", "target", "out", "scheduler", "task", "event", "event_value")
 _WEIGHTS = "(sample_weight)"
 
 
@@ -65,6 +66,7 @@ class PrivateEstimator(BaseEstimator):
         vars(shown).update(
             vars(self), ledger=without_password(self.ledger) if isinstance(self.ledger, str) else self.ledger
         )
+        shown.public = with_table(self.public, None)  # a URL is shown without its password
         return str(BaseEstimator.__repr__(shown, N_CHAR_MAX))
 
     def __sklearn_tags__(self) -> Any:

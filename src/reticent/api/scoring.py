@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from reticent.answers import Labels
+from reticent.data_file import with_table
 from reticent.errors import InputError
 from reticent.evaluation.exact import NumberScores, TimeScores
 from reticent.models.head import BaseHead
@@ -29,8 +30,8 @@ class Scores:
     auc: float | None  # one class against the rest, averaged; None if the rows hold one class
 
 
-def score(model: Student, rows: Any) -> Any:
-    """Score a `model` that `train` made on labelled `rows`, given as a path or a data frame.
+def score(model: Student, rows: Any, *, table: str | None = None) -> Any:
+    """Score a `model` that `train` made on labelled `rows`, given as a path, a data frame, or a URL and a `table`.
 
     A label that the model does not know counts as a mistake. The scores are exact, and so are not private. For a
     number they are `rmse`, `mae`, `r2` and `coverage`; for a time, `concordance`, `mean_risk` and `observed_risk`.
@@ -38,6 +39,10 @@ def score(model: Student, rows: Any) -> Any:
     >>> reticent.score(reticent.load("model"), "test.csv").auc > 0.8
     True
     """
+    return _scores(model, with_table(rows, table))
+
+
+def _scores(model: Student, rows: Any) -> Any:
     table = read_table(rows, "the test rows", model.expected)
     if isinstance(rows, Table):  # it was read before the model's names were known
         table = joined(list(read_batches(rows, "the test rows", model.expected)))

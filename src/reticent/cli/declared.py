@@ -11,12 +11,13 @@ from typer import Argument, Option
 
 from reticent.cli.file_options import FileOptions
 from reticent.cli.options import split_list
+from reticent.data_file import is_url
 from reticent.errors import InputError
+from reticent.options.option import SOURCES
 from reticent.progress import logging_private
 
 _PLAIN_TYPES = [option for kind in (bool, int, float, str) for option in (kind, kind | None)]
-_PATHS = ("DATA", "[DATA]", "FILE", "DIR", "PATH")
-_TABLES = ("data", "public", "test", "members")  # the first that is given is the main file
+_PATHS = ("FILE", "DIR", "PATH")
 _LOG_PRIVATE = inspect.Parameter(
     "log_private",
     inspect.Parameter.KEYWORD_ONLY,
@@ -29,16 +30,17 @@ Command = Callable[..., None]
 def with_options(options: type, **defaults: Any) -> Callable[[Command], Command]:
     """The command gets their values as `given`. `defaults` are the command line's own; `...` makes one required."""
     declared = {part.name: part for part in fields(options)}
-    reads_rows = any(name in declared for name in _TABLES)
+    reads_rows = any(name in declared for name in SOURCES)
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**values: Any) -> None:
+            _require_no_url(values)
             given = {name: _PARSERS.get(name, lambda value: value)(values.pop(name)) for name in declared}
             if reads_rows:
                 reading = FileOptions(**{part.name: values.pop(part.name) for part in fields(FileOptions)})
-                for place, name in enumerate(name for name in _TABLES if given.get(name)):
-                    given[name] = reading.other(given[name]) if place else reading.main(given[name])
+                for place, name in enumerate(name for name in SOURCES if given.get(name) is not None):
+                    given[name] = reading.other(given[name]) if place else reading.main(given[name], given["table"])
                 values |= {"reading": reading} if "reading" in own else {}
             with logging_private(values.pop("log_private", False)):
                 command(given, **values)
@@ -55,9 +57,19 @@ def with_options(options: type, **defaults: Any) -> Callable[[Command], Command]
     return decorate
 
 
+def _require_no_url(values: dict[str, Any]) -> None:
+    """Taken for a path, a URL would put its password into messages and the names of files."""
+    for name, value in values.items():
+        if isinstance(value, Path) and is_url(value):
+            raise InputError(
+                f"The {name!r} must be a path, and is a URL. Only rows and the ledger can be in a database."
+            )
+
+
 def _parameter(part: Field[Any], defaults: dict[str, Any]) -> inspect.Parameter:
     shown, default = part.metadata["help"], defaults.get(part.name, part.default)
-    kind = part.type if part.type in _PLAIN_TYPES else Path if shown.metavar in _PATHS else str
+    is_path = shown.metavar in _PATHS and part.name not in SOURCES  # a Path would spoil a URL
+    kind = part.type if part.type in _PLAIN_TYPES else Path if is_path else str
     kind, default = (list[str], default or None) if shown.metavar.endswith("...") else (kind, default)
     flag = shown.flag or "--" + part.name.replace("_", "-")
     if not part.kw_only and part.name not in defaults:

@@ -1,7 +1,6 @@
 """The options that say how to read a file, for every command that reads one."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -24,10 +23,10 @@ class FileOptions:
     decimal: Annotated[str | None, Option(metavar="point|comma", help="The decimal mark, as in 1,234.")] = None
     dates: Annotated[str | None, Option(metavar="day-first|month-first", help="How to read 01/02/2024.")] = None
 
-    def main(self, path: Path) -> DataFile:
+    def main(self, path: str, table: str | None) -> DataFile:
         given: dict[str, Any] = asdict(self) | {"columns": split_list(self.columns)}
-        return DataFile(path, **given)
+        return DataFile(path, table=table, **given)
 
-    def other(self, path: Path | None) -> DataFile | None:
+    def other(self, path: str | None) -> DataFile | None:
         """A second file shares the first one's language, and is laid out as the model expects."""
         return DataFile(path, encoding=self.encoding, decimal=self.decimal, dates=self.dates) if path else None

@@ -1,6 +1,7 @@
 """reticent predict"""
 
 import math
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -59,7 +60,7 @@ def predict(
         )
     if scores and not model.targets[0].classes:
         raise InputError("This model predicts a number, and has no classes to score. Try --interval or --at.")
-    if out and out.exists() and out.samefile(data):
+    if out and out.exists() and os.path.exists(data) and out.samefile(data):
         raise InputError(f"--out would overwrite the rows in {data}. Choose another file.")
     if out:
         require_overwritable(out)

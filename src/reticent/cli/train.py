@@ -26,7 +26,7 @@ _VAGUE_AUC = 0.1
 def train(
     given: options.Given,
     reading: FileOptions,
-    test: Annotated[Path | None, Option(metavar="FILE", help="Held-out rows to score on; not private.")] = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="Held-out rows to score on; not private.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a private model that is safe to publish.

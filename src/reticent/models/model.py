@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from reticent.answers import Answers, Exhausted, Extras, Identity
+from reticent.data_file import with_table
 from reticent.errors import InputError
 from reticent.features.misfits import Gaps, Misfits
 from reticent.guarded.certificate import Certificate
@@ -86,6 +87,7 @@ class Model(ABC):
         self,
         rows: Any,
         *,
+        table: str | None = None,
         caller: str = "",
         threshold: float | None = None,
         positive: object = None,
@@ -107,21 +109,21 @@ class Model(ABC):
         self.require_reasons(reasons)
         for caution in self.require_extras(wanted := Extras.of(interval, at)):
             log.warning("%s", caution)
-        table = read_queries(rows, replace(self.expected, kept=kept))
-        identity = Identity(_as_written(table, kept), rows.index if isinstance(rows, pd.DataFrame) else None)
-        misfits = Misfits.of(self.schema, table := table.select(self.columns), self.usual_gaps)
+        queries = read_queries(with_table(rows, table), replace(self.expected, kept=kept))
+        identity = Identity(_as_written(queries, kept), rows.index if isinstance(rows, pd.DataFrame) else None)
+        misfits = Misfits.of(self.schema, queries := queries.select(self.columns), self.usual_gaps)
         for message in misfits.messages():
             log.warning("%s", message)
         blind = misfits.blind_rows() & abstain
         try:
-            answers = model._answer(table, caller).abstaining(blind)  # noqa: SLF001
+            answers = model._answer(queries, caller).abstaining(blind)  # noqa: SLF001
         except Exhausted as error:
             error.answers = replace(error.answers.abstaining(blind), identity=identity)
             raise
         return replace(
             answers,
             extras=model.extras(answers, wanted) if wanted else {},
-            reasons=answers.where_answered(model.reasons(table, reasons)) if reasons else {},
+            reasons=answers.where_answered(model.reasons(queries, reasons)) if reasons else {},
             identity=identity,
         )
 

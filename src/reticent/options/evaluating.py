@@ -5,12 +5,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from reticent.options.learning import Spends, UsesLedger
-from reticent.options.option import Location, option
+from reticent.options.option import Location, ReadsRows, option
 from reticent.options.using import Trusts
 
 
 @dataclass(frozen=True)
-class EvaluateOptions(UsesLedger, Trusts, Spends):
+class EvaluateOptions(UsesLedger, ReadsRows, Trusts, Spends):
     models: Any = option("DIR...", "Folders that `train` made, or in Python the models themselves.")
     _: KW_ONLY
     data: Any = option("FILE", "Private, labelled rows that the models were not trained on.")
@@ -25,7 +25,7 @@ class EvaluateOptions(UsesLedger, Trusts, Spends):
     rows_each: int | None = option("N", "The most rows that one person counts as. [default: the model's]", None)
     weight: str | None = option("COL", "The column of the rows' weights, or '' for none. [default: the model's]", None)
     dataset: str | None = option(
-        "NAME", "The ledger account that pays. [default: the model's, or else the file's name]", None
+        "NAME", "The ledger account that pays. [default: the model's, or else the file's or table's name]", None
     )
     out: Location | None = option("FILE", "A new JSON file for the result, which a report can show.", None)
     insecure_seed: int | None = option("N", "Repeatable noise for tests. The result is NOT private.", None)

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from reticent.accounting.guarantee import DEFAULT_DELTA
-from reticent.options.option import Location, option
+from reticent.options.option import Location, ReadsRows, option
 
 ClassWeight = str | Mapping[object, float] | None
 
@@ -32,10 +32,10 @@ class Spends:
 
 
 @dataclass(frozen=True)
-class MakesModel(UsesLedger, Declares):
+class MakesModel(UsesLedger, ReadsRows, Declares):
     data: Any = option(
         "DATA",
-        "The rows: a CSV, Excel, Parquet, JSON Lines, ARFF, libsvm or npz file, a Parquet folder, or a data frame.",
+        "The rows: a file such as CSV, Excel or Parquet, a Parquet folder, a database's URL, or a data frame.",
     )
     _: KW_ONLY
     out: Location | None = option("DIR", "The folder to write. It must not exist yet.", None)
@@ -45,7 +45,7 @@ class MakesModel(UsesLedger, Declares):
         None,
     )
     dataset: str | None = option(
-        "NAME", "The ledger account that pays. [default: that of --from, or else the file's name]", None
+        "NAME", "The ledger account that pays. [default: that of --from, or else the file's or table's name]", None
     )
     features: str | Sequence[str] | None = option("A,B", "The only columns to learn from.", None)
     exclude: str | Sequence[str] | None = option("A,B", "Columns to leave out, such as protected ones.", None)
@@ -150,7 +150,7 @@ class GuardOptions(MakesModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlanOptions(UsesLedger, Declares, NamesTask, Spends):
+class PlanOptions(UsesLedger, ReadsRows, Declares, NamesTask, Spends):
     rows: int = option("N", "About how many private rows there are; or people, if each has several.")
     public: Any = option("FILE", "Rows like yours that need no protection. [default: made-up rows]", None)
     target: str | None = option("COL", "Their label. [default: made-up labels]", None)

@@ -8,6 +8,10 @@ from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ParamSpec, TypeVar
 
+from reticent.data_file import with_table
+
+SOURCES = ("data", "public", "test", "members")  # the options that name rows; the first that is given is the main one
+
 Location = str | os.PathLike[str]
 Arguments = ParamSpec("Arguments")
 Options = TypeVar("Options")
@@ -16,13 +20,27 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Help:
-    metavar: str  # how the command's help shows the value; FILE, DIR, DATA and PATH are paths
+    metavar: str  # how the command's help shows the value; FILE, DIR and PATH are paths
     text: str
     flag: str | None = None  # if it is not the field's name
 
 
 def option(metavar: str, text: str, default: Any = MISSING, *, flag: str | None = None) -> Any:
     return field(default=default, metadata={"help": Help(metavar, text, flag)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadsRows:
+    table: str | None = option(
+        "NAME", "The table or view, if the rows are in a database. A second source ends its URL in ?table=NAME.", None
+    )
+
+    def __post_init__(self) -> None:
+        given = [name for name in SOURCES if getattr(self, name, None) is not None]
+        if not given:
+            with_table(None, self.table)
+        for place, name in enumerate(given):
+            object.__setattr__(self, name, with_table(getattr(self, name), None if place else self.table))
 
 
 def takes(

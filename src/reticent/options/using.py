@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from reticent.options.learning import Decides, UsesLedger
-from reticent.options.option import Location, option
+from reticent.options.option import Location, ReadsRows, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class CertifyOptions(OpensModel):
 
 
 @dataclass(frozen=True)
-class AuditOptions(OpensModel):
+class AuditOptions(ReadsRows, OpensModel):
     data: Any = option("DATA", "Labelled rows that the model was not trained on; for a known truth, its training rows.")
     _: KW_ONLY
     members: Any = option("FILE", "The training rows, to test membership inference too.", None)
@@ -51,7 +51,7 @@ class AuditOptions(OpensModel):
 
 
 @dataclass(frozen=True)
-class ReportOptions(OpensModel):
+class ReportOptions(ReadsRows, OpensModel):
     out: Location = option("FILE", "The page to write. It may replace an earlier report, and nothing else.")
     _: KW_ONLY
     evaluation: Any = option("FILE", "What `evaluate` saved for this model, or in Python what it returned.", None)
@@ -77,7 +77,7 @@ class ExportOptions(Trusts):
 
 
 @dataclass(frozen=True)
-class InitOptions:
+class InitOptions(ReadsRows):
     data: Any = option("[DATA]", "The private rows. Only the header is used.", None)
     _: KW_ONLY
     public: Any = option("FILE", "Rows that need no protection, to fill it in from.", None)
@@ -89,7 +89,7 @@ class InitOptions:
 
 
 @dataclass(frozen=True)
-class PredictOptions(OpensModel, Decides):
+class PredictOptions(ReadsRows, OpensModel, Decides):
     data: Any = option("DATA", "The rows to label. Columns match by name.")
     _: KW_ONLY
     caller: str = option("NAME", "Who is asking; teachers repeat an answer to the same caller for free.", "")

@@ -4,13 +4,14 @@ import io
 import re
 from collections.abc import Iterator
 
-from reticent.data_file import DataFile, unpacked_name
+from reticent.data_file import POSTGRES, SQLITE, DataFile, existing_file, unpacked_name
 from reticent.errors import InputError
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.arff import arff_batches
 from reticent.tables.formats.arrays import array_batches
 from reticent.tables.formats.batch import Batch
 from reticent.tables.formats.content import ZIP, opened, opening_text
+from reticent.tables.formats.databases import postgres_batches, sqlite_batches
 from reticent.tables.formats.delimited import delimited_batches
 from reticent.tables.formats.json_lines import json_batches
 from reticent.tables.formats.libsvm import A_ROW, libsvm_batches
@@ -26,7 +27,9 @@ _READERS = {
     "libsvm": libsvm_batches,
     "npz": array_batches,
 }
+DATABASES = {SQLITE: sqlite_batches, POSTGRES: postgres_batches}
 _MAGIC = {b"PAR1": "parquet", ENCRYPTED: "parquet", b"\x93NUMPY": "npz", b"\xd0\xcf\x11\xe0": "excel", ZIP: "excel"}
+_MAGIC |= {b"SQLite format 3\0": SQLITE}
 _TEXT_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".arff": "arff"}
 _TEXT_SUFFIXES |= {".libsvm": "libsvm", ".svm": "libsvm", ".svmlight": "libsvm"}
 _GRID_OPTIONS = {"separator": ("csv",), "skip_footer": ("csv", "excel"), "sheet": ("excel", "npz")}
@@ -35,11 +38,17 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]|^%PDF|^\s*<(\?xml|!doctype|html|ta
 
 
 def file_batches(file: DataFile, expected: Expected) -> Iterator[Batch]:
-    with opened(file) as stream:
-        if not stream.peek(1):
-            raise InputError(f"{file} is empty. Export it again.")
-        require_options_of(kind := file.format or _detect(stream, file), file)
-        yield from _READERS[kind](stream, file, expected)
+    if (kind := file.format) not in DATABASES:
+        existing_file(file)
+        with opened(file) as stream:
+            if not stream.peek(1):
+                raise InputError(f"{file} is empty. Export it again.")
+            if (kind := kind or _detect(stream, file)) in _READERS:
+                require_options_of(kind, file)
+                yield from _READERS[kind](stream, file, expected)
+                return
+    require_options_of(kind, file)
+    yield from DATABASES[kind](file, expected)
 
 
 def require_options_of(kind: str, file: DataFile) -> None:

@@ -16,7 +16,7 @@ from reticent.tables.formats.memory import VECTOR_NAME
 from reticent.tables.reading.hints import warn_of_doubtful_columns
 from reticent.tables.reading.holdings import names_in_use, under_names
 from reticent.tables.reading.roles import checked_weights, sound_weights, with_monotone, with_positive
-from reticent.tables.reading.rows import read_table, real_paths
+from reticent.tables.reading.rows import is_one_source, read_table, real_paths
 from reticent.tables.reading.screens import PublicOverlap, Screen, id_screens, label_screens
 from reticent.tables.reading.streaming import Source, open_source
 from reticent.tables.reading.task import Task, TaskRequest, feature_column
@@ -177,7 +177,8 @@ def declared_classes(classes: Iterable[object] | None, declared: Declared) -> tu
 
 def require_apart(public: Any, private: Any) -> None:
     are_files = all(isinstance(rows, str | os.PathLike) and os.path.exists(rows) for rows in (public, private))
-    if (public is private and public is not None) or (are_files and os.path.samefile(public, private)):
+    are_files = are_files and as_data_file(public).table == as_data_file(private).table
+    if (public is private and public is not None) or is_one_source(public, private):
         raise InputError("The public rows are the private rows, and would be published. Leave out --public.")
     if are_files and real_paths(public) & real_paths(private):
         raise InputError("A file is among both the public and the private rows, and would be published. Move it.")

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reticent.data_file import DataFile, as_data_file, existing_file
+from reticent.data_file import POSTGRES, DataFile, as_data_file
 from reticent.errors import InputError
 from reticent.tables.expectation import ANYTHING, Expected
 from reticent.tables.formats.batch import Batch
@@ -21,7 +21,7 @@ from reticent.tables.table import Table, joined
 
 
 def read_table(data: Any, role: str = "the table", expected: Expected = ANYTHING) -> Table:
-    """Read a path, a DataFile, a data frame, a dict of columns, an array or a sparse matrix."""
+    """Read a path, a URL, a DataFile, a data frame, a dict of columns, an array or a sparse matrix."""
     return data if isinstance(data, Table) else joined(list(read_batches(data, role, expected)))
 
 
@@ -71,6 +71,17 @@ def files_of(data: Any, expected: Expected) -> list[FileRows]:
     return [FileRows(one.path, partial(_member_batches, one, as_data_file(data), expected)) for one in members]
 
 
+def is_one_source(first: Any, second: Any) -> bool:
+    """Whether both name the same file, or the same table of one database."""
+    if not all(isinstance(rows, str | os.PathLike) for rows in (first, second)):
+        return False
+    first, second = as_data_file(first), as_data_file(second)
+    if first.format == POSTGRES:
+        return str(first) == str(second)
+    are_there = os.path.exists(first) and os.path.exists(second)
+    return are_there and os.path.samefile(first, second) and first.table == second.table
+
+
 def real_paths(location: str | os.PathLike[str]) -> set[Path]:
     """Of a file, or of a folder's files."""
     return {path.resolve() for path in [one.path for one in _members(location)] or [Path(location)]}
@@ -93,8 +104,7 @@ def _file_batches(location: str | os.PathLike[str], expected: Expected) -> Gener
     file = as_data_file(location)
     expected = expected.in_file(file)
     with _readable(file):
-        if not os.path.isdir(file):
-            existing_file(file)
+        if file.table or not os.path.isdir(file):
             yield from file_batches(file, expected)
         elif file.format in (None, "parquet"):
             require_options_of("parquet", file)
