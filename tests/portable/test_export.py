@@ -303,7 +303,7 @@ def test_code_that_cannot_be_imported_is_refused(student):
 
 def test_an_export_that_disagrees_is_not_written(student, monkeypatch):
     build, other = formats.build_pipeline, taught(student, "tree").heads[0]
-    monkeypatch.setattr(formats, "build_pipeline", lambda encoder, head: build(encoder, other))
+    monkeypatch.setattr(formats, "build_pipeline", lambda encoder, head, *more: build(encoder, other, *more))
     with pytest.raises(InputError, match="disagrees with the student"):
         export(student, "out", format="sklearn")
     assert not Path("out").exists()

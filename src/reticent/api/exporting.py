@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reticent.atomic import require_writable, write_file, write_folder
-from reticent.errors import InputError, describe, listing
-from reticent.features.columns import CategoryEncoding, DateEncoding, NumberEncoding
+from reticent.errors import InputError, describe
+from reticent.features.columns import CategoryEncoding
 from reticent.models.scorecard import Scorecard
 from reticent.models.student import Student
 from reticent.options.option import takes
 from reticent.options.using import ExportOptions
-from reticent.portable.description import AS_TEXT, describe_student
-from reticent.portable.formats import ExportJob, as_onnx, as_pipeline, as_points
-from reticent.portable.pipeline_columns import require_portable
+from reticent.portable.arithmetic import require_portable
+from reticent.portable.description import describe_student
+from reticent.portable.formats import ExportJob, as_onnx, as_pipeline, as_points, reader_source
 from reticent.portable.spellings import lost_by_pandas
 from reticent.portable.trial import trial_rows
 from reticent.progress import log
@@ -24,7 +24,7 @@ from reticent.store.manifest import read_manifest
 from reticent.store.versions import library_versions
 from reticent.tables import read_queries
 
-DESCRIPTION = "export.json"
+DESCRIPTION, READER = "export.json", "read_cells.py"
 _FORMATS = {
     "sklearn": (as_pipeline, "pipeline{}.joblib"),
     "onnx": (as_onnx, "model{}.onnx"),
@@ -87,9 +87,13 @@ def export(options: ExportOptions) -> Exported:
 
     if is_one_file:
         write_file(path, *files.values())
+        if formats == ["onnx"]:
+            log.info("ONNX takes plain numbers and exact categories. A folder also gets %s, which makes them.", READER)
     else:
+        if any("onnx" in written for written in names.values()):
+            files[READER] = reader_source()
         contents = {"files": names, "skipped": skipped, "versions": library_versions(packages)}
-        files[DESCRIPTION] = json.dumps(describe_student(student) | contents, indent=2).encode() + b"\n"
+        files[DESCRIPTION] = json.dumps(describe_student(student, student.heads) | contents, indent=2).encode() + b"\n"
         write_folder(path, files)
     _tell(student, skipped)
     paths, receipt = (path,) if is_one_file else tuple(path / name for name in files), student.receipt
@@ -119,7 +123,7 @@ def _student(source: object, trust: bool) -> Student:
 
 
 def _jobs(student: Student) -> list[ExportJob]:
-    rows, description = trial_rows(student.encoder), describe_student(student)
+    rows = trial_rows(student.encoder)
     try:
         answers = student.prepare(read_queries(rows, student.expected)).by_target
     except Exception as error:
@@ -129,10 +133,9 @@ def _jobs(student: Student) -> list[ExportJob]:
         ) from error
     jobs = []
     for head in student.heads:
-        name, scores = head.target.name, answers[head.target.name].scores
+        scores = answers[head.target.name].scores
         assert scores is not None
-        own = description | {"classes": {name: list(head.target.classes)}}
-        jobs.append(ExportJob(student.encoder, head, own, rows, scores))
+        jobs.append(ExportJob(student.encoder, head, describe_student(student, [head]), rows, scores))
     return jobs
 
 
@@ -152,13 +155,6 @@ def _tell(student: Student, skipped: dict[str, str]) -> None:
         log.warning("%s was left out. %s", name, reason)
     if not student.receipt.private:
         log.warning("This model was trained with seeded noise, so the export is NOT private.")
-    if dates := [column.name for column in student.encoder.columns if isinstance(column, DateEncoding)]:
-        log.warning("Give %s to a Pipeline as ISO dates, and to ONNX as days since 1899-12-30.", listing(dates, 4))
-    numbers = [column for column in student.encoder.columns if isinstance(column, NumberEncoding)]
-    if measured := [f"{column.name} in {column.unit}" for column in numbers if column.unit]:
-        log.warning("ONNX takes plain numbers: give it %s.", listing(measured, 4))
-    if worded := [column.name for column in numbers if column.words]:
-        log.warning("ONNX takes %s twice: as a number, and as spelled, under NAME%s.", listing(worded, 4), AS_TEXT)
     for column in student.encoder.columns:
         if isinstance(column, CategoryEncoding) and (lost := lost_by_pandas(column)):
             log.warning(

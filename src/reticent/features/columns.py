@@ -2,6 +2,9 @@
 
 An encoding offers several views: `typed` cells for a user's Pipeline, a `plain` matrix for other learners, and for
 the built-in model either `coordinates` or, if it `is_wide`, a sparse matrix that is weighed directly.
+
+The methods that end in `_of` make those views of cells that have been read, as numbers or as codes. Exports record what
+they do, so they may use only the NumPy calls that portable/onnx_graph.py translates.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -11,7 +14,7 @@ import scipy.sparse
 
 from reticent.tables import Table, codes_among, parse_truths
 
-NUDGE = 1e-6  # so that rounding cannot put 13:00 in the hour before
+_NUDGE = 1e-6  # so that rounding cannot put 13:00 in the hour before
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,12 @@ class Cycle:
     features: np.ndarray  # a row for each step
 
     def __call__(self, days: np.ndarray) -> np.ndarray:
-        return self.features[(np.floor(days * self.steps_a_day + NUDGE) % len(self.features)).astype(np.int64)]
+        steps = np.floor(days * self.steps_a_day + _NUDGE) % len(self.features)
+        return _looked_up(self.features, steps.astype(np.int64))
+
+
+def _looked_up(entries: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return np.asarray(entries, like=places)[places]  # `like` lets an export record the look-up
 
 
 def _waves(steps: int) -> np.ndarray:
@@ -117,22 +125,26 @@ class NumberEncoding(Encoding):
         return {self.name: self.numbers(table)}
 
     def plain(self, table: Table) -> np.ndarray:
-        numbers, marks = self._filled(table)
-        standardised = (np.clip(numbers, self.knots[0], self.knots[-1]) - self.mean) / self.scale
-        return np.column_stack([standardised, *marks]).astype(np.float32)
+        return self.plain_of(self.numbers(table), self.word_codes(table))
 
     def coordinates(self, table: Table) -> np.ndarray:
-        """The height, and one ramp between each two knots if there are more than two."""
-        height, position, marks = self.placed(table)
-        starts = np.arange(self.ramp_count, dtype=np.float32)
-        ramps = np.clip(position[:, None] - starts, 0, 1) * np.float32(self.ramp_height)
-        return np.column_stack([height, ramps, *marks])
+        return self.coordinates_of(self.numbers(table), self.word_codes(table))
 
     def placed(self, table: Table) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """The height, the position among the knots, and the marks."""
-        numbers, marks = self._filled(table)
-        position = np.interp(numbers, self.knots, np.arange(len(self.knots))).astype(np.float32)
-        return np.interp(numbers, self.knots, self.heights).astype(np.float32), position, marks
+        return self._placed(self.numbers(table), self.word_codes(table))
+
+    def plain_of(self, numbers: np.ndarray, word_codes: np.ndarray) -> np.ndarray:
+        filled, marks = self._filled(numbers, word_codes)
+        standardised = (np.clip(filled, self.knots[0], self.knots[-1]) - self.mean) / self.scale
+        return np.column_stack([standardised, *marks]).astype(np.float32)
+
+    def coordinates_of(self, numbers: np.ndarray, word_codes: np.ndarray) -> np.ndarray:
+        """The height, and one ramp between each two knots if there are more than two."""
+        height, position, marks = self._placed(numbers, word_codes)
+        starts = np.arange(self.ramp_count, dtype=np.float32)
+        ramps = np.clip(position[:, None] - starts, 0, 1) * np.float32(self.ramp_height)
+        return np.column_stack([height, ramps, *marks])
 
     def numbers(self, table: Table) -> np.ndarray:
         """A column of 0 and 1 also takes their other spellings, such as True and no."""
@@ -144,11 +156,15 @@ class NumberEncoding(Encoding):
     def word_codes(self, table: Table) -> np.ndarray:
         return codes_among(table.text(self.name), self.words) if self.words else np.full(len(table), -1)
 
-    def _filled(self, table: Table) -> tuple[np.ndarray, list[np.ndarray]]:
-        numbers = self.numbers(table)
+    def _placed(self, numbers: np.ndarray, word_codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        filled, marks = self._filled(numbers, word_codes)
+        position = np.interp(filled, self.knots, np.arange(len(self.knots))).astype(np.float32)
+        return np.interp(filled, self.knots, self.heights).astype(np.float32), position, marks
+
+    def _filled(self, numbers: np.ndarray, word_codes: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         missing = np.isnan(numbers)
         filled = np.where(missing, self.fill, numbers)
-        words = [self.word_codes(table)[:, None] == np.arange(len(self.words))] if self.words else []
+        words = [word_codes[:, None] == np.arange(len(self.words))] if self.words else []
         return filled, [*[missing] * self.marks_missing, *(cycle(filled) for cycle in self.cycles), *words]
 
 
@@ -175,11 +191,16 @@ class CategoryEncoding(Encoding):
     is_wide = False
 
     def typed(self, table: Table) -> dict[str, np.ndarray]:
-        cells = np.array([*(value or np.nan for value in self.values), np.nan], dtype=object)
-        return {self.name: cells[self.codes(table)]}
+        return {self.name: self.typed_of(self.codes(table))}
 
     def plain(self, table: Table) -> np.ndarray:
-        return (self.codes(table)[:, None] == np.arange(len(self.values))).astype(np.float32)
+        return self.plain_of(self.codes(table))
+
+    def typed_of(self, codes: np.ndarray) -> np.ndarray:
+        return _looked_up(np.array([*(value or np.nan for value in self.values), np.nan], dtype=object), codes)
+
+    def plain_of(self, codes: np.ndarray) -> np.ndarray:
+        return (codes[:, None] == np.arange(len(self.values))).astype(np.float32)
 
     def codes(self, table: Table) -> np.ndarray:
         return codes_among(table.text(self.name), self.values)

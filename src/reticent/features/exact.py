@@ -32,7 +32,7 @@ def fine_product(fractions: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """`product` for values between -1 and 1 that keep 40 bits, at twice the cost."""
     coarse = snap_fractions(fractions.copy())
     rest = snap_fractions((fractions - coarse) * 2.0**_BITS)
-    return np.asarray(product(coarse, columns) + product(rest, columns) * 2.0**-_BITS)
+    return product(coarse, columns) + product(rest, columns) * 2.0**-_BITS
 
 
 def product(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

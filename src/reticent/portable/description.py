@@ -1,18 +1,21 @@
-"""What an export says about itself: its guarantee, its labels, and the columns that it reads."""
+"""What an export says about itself: its guarantee, its decision, and the columns that it reads."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
 from reticent.features.columns import CategoryEncoding, DateEncoding, Encoding, NumberEncoding
 from reticent.features.vectors import VectorEncoding
-from reticent.models.student import Student
+from reticent.models.head import BaseHead
+from reticent.models.student import Head, Student
 
 FORMAT_VERSION = 1
-AS_TEXT = " (text)"  # ends the name of the second ONNX input of a column that has words among its numbers
 
 
-def describe_student(student: Student) -> dict[str, Any]:
-    receipt = student.receipt
+def describe_student(student: Student, heads: Sequence[BaseHead]) -> dict[str, Any]:
+    """`heads` are those that the file answers for."""
+    receipt, pairs = student.receipt, [head for head in heads if head.threshold is not None]
+    others = [head for head in heads if isinstance(head, Head) and head.threshold is None]
     return {
         "format": "reticent-export",
         "format_version": FORMAT_VERSION,
@@ -21,16 +24,21 @@ def describe_student(student: Student) -> dict[str, Any]:
         "delta": receipt.delta,
         "private": receipt.private,
         "unit": receipt.unit,
-        "classes": {target.name: list(target.classes) for target in student.targets},
+        "classes": {head.target.name: list(head.target.classes) for head in heads},
+        "positive": {head.target.name: head.target.classes[1] for head in pairs},
+        "threshold": {head.target.name: head.threshold for head in pairs},
+        "class_weights": {head.target.name: head.class_weights.tolist() for head in others},
         **({"targets": bought} if (bought := student.summary().get("targets")) else {}),
         "columns": [{"name": column.name, **_kind(column)} for column in student.encoder.columns],
+        "decimal_commas": receipt.layout.has_decimal_commas,
     }
 
 
 def _kind(column: Encoding) -> dict[str, Any]:
     if isinstance(column, NumberEncoding):
-        details = {key: value for key, value in (("unit", column.unit), ("words", list(column.words))) if value}
-        return {"type": "date" if isinstance(column, DateEncoding) else "number", **details}
+        details = {"unit": column.unit, "words": list(column.words), "flag": column.is_flag}
+        kind = "date" if isinstance(column, DateEncoding) else "number"
+        return {"type": kind} | {key: value for key, value in details.items() if value}
     if isinstance(column, CategoryEncoding):
         return {"type": "category", "values": list(column.values)}
     if isinstance(column, VectorEncoding):

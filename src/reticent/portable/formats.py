@@ -19,15 +19,15 @@ from reticent.models.numeric_heads import ValueHead
 from reticent.models.predictors import KernelModel
 from reticent.models.scorecard import Scorecard
 from reticent.models.student import Head
-from reticent.portable.numeric import build_value_pipeline
+from reticent.portable import reader
+from reticent.portable.excerpt import excerpt
 from reticent.portable.pickling import pickled, reloaded
-from reticent.portable.pipeline import build_pipeline
-from reticent.portable.pipeline_columns import takes_bare_vectors
-from reticent.portable.steps import with_output
+from reticent.portable.pipeline import build_pipeline, with_output
 from reticent.portable.trial import require_agreement, require_same_values
 from reticent.tables.writing import as_csv
 
 _ONNX_PACKAGES = ("onnx", "onnxruntime", "onnxmltools", "skl2onnx")
+_READER_PACKAGES = frozenset({"numpy", "pandas"})
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,12 @@ def as_pipeline(job: ExportJob) -> Artifact:
 
 
 def _checked_pipeline(job: ExportJob, head: Head | ValueHead) -> Artifact:
-    built = build_pipeline(job.encoder, head) if isinstance(head, Head) else build_value_pipeline(job.encoder, head)
-    built.description_ = dict(job.description)
-    content = pickled(built)
+    content = pickled(build_pipeline(job.encoder, head, job.description, job.rows[:1]))
     pipeline, packages = reloaded(content)
-    rows = np.stack(job.rows.iloc[:, 0].tolist()) if takes_bare_vectors(job.encoder) else job.rows
     with configured("default"):
         methods = [getattr(pipeline, name) for name in ("predict", "predict_proba") if hasattr(pipeline, name)]
-        _require_agreement("Pipeline", lambda: [method(rows) for method in methods], job)
-    return Artifact(content, frozenset(packages))
+        _require_agreement("Pipeline", lambda: [method(job.rows) for method in methods], job)
+    return Artifact(content, _READER_PACKAGES | packages)
 
 
 def as_points(job: ExportJob) -> Artifact:
@@ -89,7 +86,13 @@ def as_onnx(job: ExportJob) -> Artifact:
     except Exception as error:  # a converter's graph that does not fit into ours must not cost the user the Pipeline
         raise InputError(f"The ONNX model cannot be built ({describe(error)}).") from error
     _require_agreement("ONNX model", lambda: run_onnx(content, job.rows), job)
-    return Artifact(content, frozenset({"onnxruntime"}))
+    return Artifact(content, _READER_PACKAGES | {"onnxruntime"})
+
+
+def reader_source() -> bytes:
+    """The Python module that makes an ONNX model's inputs of a data frame."""
+    heading = "Written by `reticent export`. `onnx_inputs(session, rows)` reads cells as `reticent predict` does."
+    return excerpt(reader, heading).encode()
 
 
 def _require_agreement(what: str, run: Callable[[], Sequence[np.ndarray]], job: ExportJob) -> None:

@@ -1,7 +1,7 @@
 """One head of a student as an ONNX model, and running one."""
 
 import json
-from collections.abc import Mapping
+import math
 from typing import Any
 
 import numpy as np
@@ -10,52 +10,34 @@ import pandas as pd
 from onnx import TensorProto, helper
 from sklearn.compose import ColumnTransformer
 
-from reticent.features.columns import CategoryEncoding
+from reticent.errors import InputError
+from reticent.features.columns import CategoryEncoding, Encoding, NumberEncoding
 from reticent.features.encoding import Encoder
-from reticent.features.kernel import KernelFeatures
+from reticent.features.vectors import PLAIN, WIDE, VectorEncoding
 from reticent.models.numeric_heads import ValueHead
 from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel
 from reticent.models.student import Head
-from reticent.portable import onnx_columns as columns
-from reticent.portable.description import AS_TEXT
+from reticent.portable import arithmetic
+from reticent.portable.arithmetic import Array, Cells
 from reticent.portable.onnx_graph import Graph
 from reticent.portable.onnx_learners import Inputs, convert
-from reticent.portable.rounding import as_used
-from reticent.tables.formats.memory import from_memory
+from reticent.portable.reader import AS_TEXT, Description, input_name, onnx_inputs, read_number
+from reticent.portable.spellings import codes_by_spelling
+from reticent.portable.tracing import call
+from reticent.tables.cells.values import finite
 
 _ONLY_FATAL_LOGS = 4
 
 
-def build_onnx(encoder: Encoder, head: Head | ValueHead, description: Mapping[str, Any]) -> bytes:
-    graph = Graph(encoder.names)
-    model = _classifier(graph, encoder, head) if isinstance(head, Head) else _regressor(graph, encoder, head)
+def build_onnx(encoder: Encoder, head: Head | ValueHead, description: Description) -> bytes:
+    graph, is_built_in = Graph(encoder.names), isinstance(head.model, KernelModel)
+    cells = {
+        column.name: _cells(graph, column, input_name(column.name, encoder.names), column.is_wide and is_built_in)
+        for column in encoder.columns
+    }
+    model = (_classifier if isinstance(head, Head) else _regressor)(graph, encoder, head, cells)
     helper.set_model_props(model, {key: json.dumps(value, ensure_ascii=False) for key, value in description.items()})
     return model.SerializeToString()
-
-
-def _classifier(graph: Graph, encoder: Encoder, head: Head) -> Any:
-    if isinstance(head.model, KernelModel):
-        scores = graph.add("Softmax", _kernel_logits(graph, encoder, as_used(head.model)), axis=1)
-    else:
-        scores = _learner_scores(graph, encoder, head.model)
-    codes = graph.add("ArgMax", graph.add("Mul", scores, head.class_weights.astype(float)), axis=1, keepdims=0)
-    labels = graph.add("Gather", np.array(head.target.classes, dtype=object), codes)
-    return graph.finish(labels, scores, len(head.target.classes))
-
-
-def _regressor(graph: Graph, encoder: Encoder, head: ValueHead) -> Any:
-    if isinstance(model := head.model, KernelModel):
-        outputs = _kernel_logits(graph, encoder, as_used(model))
-    else:
-        values, inputs = _learner_inputs(graph, encoder, model)
-        outputs = graph.doubles(graph.include(convert(model.fitted.estimator, inputs), values)[0])
-        outputs = graph.add("Reshape", outputs, np.array([-1, 1], dtype=np.int64))
-        outputs = graph.add("Add", graph.add("Mul", outputs, model.fitted.scale), model.fitted.centre)
-    knots, heights = head.link
-    ramps = graph.add(
-        "Min", graph.add("Max", graph.add("Div", graph.add("Sub", outputs, knots[:-1]), np.diff(knots)), 0.0), 1.0
-    )
-    return graph.finish(graph.add("Add", graph.add("MatMul", ramps, np.diff(heights)), heights[0]))
 
 
 def run_onnx(content: bytes, rows: pd.DataFrame) -> list[np.ndarray]:
@@ -63,74 +45,81 @@ def run_onnx(content: bytes, rows: pd.DataFrame) -> list[np.ndarray]:
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = _ONLY_FATAL_LOGS, 1
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    feed = {}
-    for entry in session.get_inputs():
-        name = entry.name if entry.name in rows else entry.name.rstrip("_")
-        cells, is_text = rows[name if name in rows else name.removesuffix(AS_TEXT)], entry.type == "tensor(string)"
-        if entry.shape[1:] == [1] and not isinstance(cells.iloc[0], np.ndarray):
-            table = from_memory({"cell": cells}, "the rows")
-            cells = pd.Series(table.text("cell").to_pylist() if is_text else table.numbers("cell"))
-        feed[entry.name] = np.array(cells.tolist(), dtype=object if is_text else np.float64).reshape(
-            len(rows), *entry.shape[1:]
-        )
-    return session.run(None, feed)
+    return session.run(None, onnx_inputs(session, rows))
 
 
-def _kernel_logits(graph: Graph, encoder: Encoder, model: KernelModel) -> str:
-    narrow = [columns.coordinates(graph, column) for column in encoder.columns if not column.is_wide]
-    coordinates, terms = graph.side_by_side(narrow) if narrow else "", []
-    if features := model.features:
-        values = _kernel_features(graph, coordinates, features) if narrow else features(np.empty((1, 0)), np.float64)
-        terms.append((values, model.weights))
-    if narrow and model.additive is not None:
-        terms.append((coordinates, model.additive))
-    if model.wide_weights is not None:
-        wide = [columns.wide(graph, column) for column in encoder.columns if column.is_wide]
-        terms.append((graph.side_by_side(wide), model.wide_weights * len(wide) ** -0.5))
-    logits = graph.add("Sum", *(graph.add("MatMul", *term) for term in terms), model.intercepts)
-    if model.bends is not None:
-        starts, widths, rises = model.bend_ramps()
-        along = graph.add("Div", graph.add("Sub", graph.add("MatMul", logits, np.array([[-1.0], [1]])), starts), widths)
-        ramps = graph.add("Min", graph.add("Max", along, 0.0), 1.0)
-        logits = graph.add("Sum", logits, graph.add("MatMul", ramps, rises), np.array([0, model.bends[1, 0]]))
-    return logits
+def _cells(graph: Graph, column: Encoding, name: str, is_wide: bool) -> Any:
+    """Add the column's inputs, and return them as `read_columns` would."""
+    if isinstance(column, CategoryEncoding):
+        return _codes(graph, name, codes_by_spelling(column.values))
+    if isinstance(column, NumberEncoding):
+        numbers = finite(np.ravel(graph.traced(graph.input(name, TensorProto.DOUBLE), np.zeros((1, 1)))))
+        if not column.words:
+            return numbers, None
+        codes = _codes(graph, column.name + AS_TEXT, codes_by_spelling(column.words))
+        # A bound such as >200 counts as its limit, even if the caller could make no number of it.
+        limits = [read_number(word, column.unit, column.is_flag) for word in (*column.words, "")]
+        return np.where(np.isnan(numbers), call("__getitem__", finite(np.array(limits)), codes), numbers), codes
+    if not isinstance(column, VectorEncoding):
+        raise InputError(f"ONNX has no operation that hashes the text in {column.name!r}.")
+    size, width = math.prod(column.shape), WIDE if is_wide else PLAIN
+    if column.centre is None and size > width:
+        raise InputError(f"The vectors in {column.name!r} are folded into {width} numbers, which ONNX cannot do.")
+    flat = graph.add("Flatten", graph.input(name, TensorProto.DOUBLE, column.shape))
+    vectors = finite(graph.traced(flat, np.zeros((1, size))))
+    return np.where(np.isnan(vectors), 0.0, vectors)
 
 
-def _kernel_features(graph: Graph, coordinates: str, features: KernelFeatures) -> str:
-    placed = graph.add("MatMul", coordinates, features.metric)
-    mixed = graph.add("Add", graph.add("MatMul", placed, features.linear), features.offset)
-    if len(features.landmarks):
-        landmarks = features.landmarks
-        closeness = graph.add("Sub", graph.add("MatMul", placed, 2 * landmarks.T), (landmarks**2).sum(axis=1))
-        kernel = graph.add("Exp", graph.add("Sub", closeness, graph.squared_lengths(placed)))
-        mixed = graph.add("Add", mixed, graph.add("MatMul", kernel, features.curved))
-    return graph.unit_rows(mixed) if features.is_normalised else mixed
+def _codes(graph: Graph, name: str, codes: dict[str, int]) -> Array:
+    table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": -1}
+    found = graph.add("LabelEncoder", graph.input(name, TensorProto.STRING), domain="ai.onnx.ml", **table)
+    return np.ravel(graph.traced(found, np.zeros((1, 1), dtype=np.int64)))
 
 
-def _learner_scores(graph: Graph, encoder: Encoder, model: LearnerModel) -> str:
-    estimator, seen = model.fitted.estimator, model.fitted.seen
-    places = np.eye(model.class_count)[seen]
-    if estimator is None:
-        matrix = graph.side_by_side([columns.plain(graph, column) for column in encoder.columns])
-        return graph.add("Add", graph.add("Mul", graph.squared_lengths(matrix), 0.0), places)
-    values, inputs = _learner_inputs(graph, encoder, model)
-    outputs = graph.include(convert(estimator, inputs), values)
-    if hasattr(estimator, "predict_proba"):
-        chances = graph.doubles(outputs[1])
+def _classifier(graph: Graph, encoder: Encoder, head: Any, cells: Cells) -> Any:
+    if isinstance(model := head.model, KernelModel):
+        scores, rounding = arithmetic.built_in_scores(model, encoder, cells), arithmetic.ROUNDING_OF_DOUBLES
     else:
-        votes = graph.add("Cast", outputs[0], to=TensorProto.INT64)
-        chances = graph.one_hot(graph.add("Reshape", votes, np.array([-1, 1], dtype=np.int64)), len(seen))
-    spread = graph.add("MatMul", chances, places)
-    return graph.add("Div", spread, graph.add("ReduceSum", spread, np.array([1], dtype=np.int64)))
+        outputs = _learner_outputs(graph, encoder, model, cells)
+        scores, rounding = arithmetic.learner_scores(model, outputs), arithmetic.ROUNDING_OF_FLOATS
+    return graph.finish(arithmetic.labels(head, scores, rounding), scores)
 
 
-def _learner_inputs(graph: Graph, encoder: Encoder, model: LearnerModel | RegressorModel) -> tuple[list[str], Inputs]:
+def _regressor(graph: Graph, encoder: Encoder, head: Any, cells: Cells) -> Any:
+    if isinstance(model := head.model, KernelModel):
+        logits = arithmetic.built_in_logits(model, encoder, cells)
+    else:
+        logits = arithmetic.learner_logits(model, _learner_outputs(graph, encoder, model, cells))
+    return graph.finish(arithmetic.values(head, logits))
+
+
+def _learner_outputs(graph: Graph, encoder: Encoder, model: LearnerModel | RegressorModel, cells: Cells) -> Array:
+    """Its probabilities, or its predictions if it has none."""
+    if (estimator := model.fitted.estimator) is None:  # there was only one class to learn
+        return 0 * arithmetic.matrix(encoder, cells)[:, 0]
+    values, inputs = _learner_inputs(encoder, model, cells)
+    outputs, has_scores = graph.include(convert(estimator, inputs), values), hasattr(estimator, "predict_proba")
+    doubles = graph.add("Cast", outputs[int(has_scores)], to=TensorProto.DOUBLE)
+    return graph.traced(doubles, np.ones((1, len(model.fitted.seen) if has_scores else 1)))
+
+
+def _learner_inputs(encoder: Encoder, model: LearnerModel | RegressorModel, cells: Cells) -> tuple[list[Array], Inputs]:
     if not model.wants_frame:
-        matrix = graph.floats(graph.side_by_side([columns.plain(graph, column) for column in encoder.columns]))
-        return [matrix], [("matrix", False, getattr(model.fitted.estimator, "n_features_in_", 0))]
-    values = [columns.typed(graph, column) for column in encoder.columns]
+        matrix = arithmetic.matrix(encoder, cells)
+        return [matrix], [("matrix", False, matrix.shape[1])]
+    values = [_typed(column, cells)[:, None] for column in encoder.columns]
     inputs = [(column.name, isinstance(column, CategoryEncoding), 1) for column in encoder.columns]
     # Only a ColumnTransformer's converter finds columns by name; the others take one matrix.
     if isinstance(model.fitted.estimator.steps[0][1], ColumnTransformer) or any(text for _, text, _ in inputs):
         return values, inputs
-    return [graph.side_by_side(values)], [("matrix", False, len(values))]
+    return [np.hstack(values)], [("matrix", False, len(values))]
+
+
+def _typed(column: Encoding, cells: Cells) -> Array:
+    """Floats or strings, as the converters expect of a data frame's columns."""
+    if isinstance(column, NumberEncoding):
+        return cells[column.name][0].astype(np.float32)
+    if isinstance(column, CategoryEncoding):
+        spelled = [str(cell) for cell in column.typed_of(np.arange(len(column.values) + 1))]
+        return call("__getitem__", np.array(spelled, dtype=object), cells[column.name])
+    raise InputError(f"A Pipeline over the vectors in {column.name!r} has no ONNX converter.")

@@ -1,129 +1,162 @@
-"""One head of a student as a scikit-learn Pipeline of stock parts."""
+"""One head of a student as a scikit-learn Pipeline. A pickle names the functions in it, so none may be reticent's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, Normalizer
+from sklearn.preprocessing import FunctionTransformer
 
+from reticent.features.columns import CategoryEncoding, NumberEncoding
 from reticent.features.encoding import Encoder
-from reticent.features.kernel import KernelFeatures
 from reticent.features.levels import levels_of
-from reticent.models.predictors import KernelModel, LearnerModel
+from reticent.features.vectors import VectorEncoding
+from reticent.models.numeric_heads import ValueHead
+from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel
 from reticent.models.scorecard import POINTS_IN_A_LOGIT, Scorecard
 from reticent.models.student import Head
-from reticent.portable import pipeline_columns as columns
-from reticent.portable.rounding import as_used
-from reticent.portable.steps import Step, apply, as_column, call, chain, one_hot, over, plus, side_by_side, with_output
+from reticent.portable import arithmetic, carried
+from reticent.portable.arithmetic import Array, Cells
+from reticent.portable.excerpt import excerpt
+from reticent.portable.reader import Description
+from reticent.portable.tracing import Traced, call
 
-_LEAST_CHANCE = 1e-300  # stands for zero, which has no logarithm
 
-
-def build_pipeline(encoder: Encoder, head: Head) -> Pipeline:
-    named = ("columns", columns.named_columns(encoder))
-    model = head.model
-    if isinstance(model, Scorecard):
-        return _scorecard(model, encoder, head)
-    if isinstance(model, KernelModel):
-        return with_output(Pipeline([named, *_built_in_steps(as_used(model), encoder, head)]), "default")
-    inputs = columns.frame(encoder) if model.wants_frame else columns.matrix(encoder)
-    # The softmax of log-probabilities gives them back, and the last step knows the labels and their weights.
-    logarithms = chain(call("clip", _LEAST_CHANCE, None), apply(np.log))
-    label = _labeller(head, np.eye(model.class_count), np.zeros(model.class_count))
-    pipeline = Pipeline([named, ("encode", inputs), ("model", _chances(model)), ("log", logarithms), ("label", label)])
-    pipeline.estimator_ = model.fitted.estimator
+def build_pipeline(encoder: Encoder, head: Head | ValueHead, description: Description, row: pd.DataFrame) -> Pipeline:
+    """`row` is any one row of the encoder's columns."""
+    read = carried.ReadColumns(_source(), dict(description))
+    if isinstance(head, ValueHead):
+        pipeline = _regressor(encoder, head, read, Traced(read(row)))
+    elif isinstance(head.model, Scorecard):
+        pipeline = _scorecard(encoder, head, call(read, Traced(row)))
+    else:
+        pipeline = _classifier(encoder, head, read, Traced(read(row)))
+    if not isinstance(head.model, KernelModel):
+        pipeline.estimator_ = head.model.fitted.estimator
+    pipeline.description_ = read.description
     return with_output(pipeline, "default")
 
 
-def _scorecard(model: Scorecard, encoder: Encoder, head: Head) -> Pipeline:
+def with_output(estimator: Any, output: str) -> Any:
+    """Fix what each transformer in it gives, which would otherwise follow scikit-learn's global setting."""
+    for part in estimator.get_params().values() if hasattr(estimator, "get_params") else ():
+        if hasattr(part, "set_output"):
+            with suppress(ValueError):  # it holds a transformer that has no such setting
+                part.set_output(transform=output)
+    return estimator
+
+
+def _classifier(encoder: Encoder, head: Head, read: carried.ReadColumns, cells: Cells) -> Pipeline:
+    decide = _program(arithmetic.labels(head, Traced(np.ones((1, len(head.target.classes)))), rounding=0))
+    last, model = ("label", carried.Labeller(_source(), head.target.classes, decide)), head.model
+    if isinstance(model, KernelModel):
+        return _chained(last, columns=read, model=_program(arithmetic.built_in_scores(model, encoder, cells)))
+    estimator, encode = model.fitted.estimator, _program(_learner_inputs(encoder, model, cells))
+    if hasattr(estimator, "predict_proba"):
+        ask, outputs = estimator.predict_proba, Traced(np.ones((1, len(model.fitted.seen))))
+    else:
+        outputs = Traced(np.zeros(1))
+        ask = _program(call(np.zeros, call(len, outputs))) if estimator is None else estimator.predict
+    scores = _program(arithmetic.learner_scores(model, outputs))
+    return _chained(last, columns=read, encode=encode, model=ask, scores=scores)
+
+
+def _regressor(encoder: Encoder, head: ValueHead, read: carried.ReadColumns, cells: Cells) -> Pipeline:
+    last, model = LinearRegression(), head.model  # it changes nothing, and gives the Pipeline `predict` and `score`
+    last.coef_, last.intercept_, last.n_features_in_ = np.ones(1), 0.0, 1
+    if isinstance(model, KernelModel):
+        steps, logits = {}, arithmetic.built_in_logits(model, encoder, cells)
+    else:
+        steps = {"encode": _program(_learner_inputs(encoder, model, cells)), "learner": model.fitted.estimator.predict}
+        logits = arithmetic.learner_logits(model, Traced(np.zeros(1)))
+    return _chained(("value", last), columns=read, **steps, model=_program(arithmetic.values(head, logits)[:, None]))
+
+
+def _scorecard(encoder: Encoder, head: Head, cells: Cells) -> Pipeline:
     """Its first step gives a named column of points for each of the user's, and for each class but the first."""
-    assert model.additive is not None
-    steps, start, others = [], 0, head.target.classes[1:]
-    points, base = POINTS_IN_A_LOGIT * (model.additive[:, 1:] - model.additive[:, :1]), model.intercepts.copy()
-    for column, cells, shares in levels_of(encoder):
-        typical = shares @ column.coordinates(cells)
-        own = points[start : (start := start + len(typical))]
-        steps.append(chain(columns.coordinates(Encoder((column,))), call("dot", own), plus(-typical @ own)))
+    model, others = head.model, head.target.classes[1:]
+    assert isinstance(model, Scorecard) and model.additive is not None
+    parts, start = [], 0
+    weights, base = POINTS_IN_A_LOGIT * (model.additive[:, 1:] - model.additive[:, :1]), model.intercepts.copy()
+    for column, levels, shares in levels_of(encoder):
+        typical = shares @ column.coordinates(levels)
+        own = weights[start : (start := start + len(typical))]
+        parts.append(arithmetic.coordinates(column, cells) @ own - typical @ own)
         base[1:] += typical @ (own / POINTS_IN_A_LOGIT)
     names = [name + f" ({label})" * (len(others) > 1) for name in encoder.names for label in others]
-    named = chain(columns.named_columns(encoder), side_by_side(steps), apply(pd.DataFrame, columns=names))
-    first = FunctionTransformer(
-        with_output(named, "default").transform, feature_names_out="one-to-one" if len(others) == 1 else None
-    )
+    points = _program(call(pd.DataFrame, np.hstack(parts), columns=names))
+    first = FunctionTransformer(points, feature_names_out="one-to-one" if len(others) == 1 else None)
     first.feature_names_in_, first.n_features_in_ = np.array(encoder.names, dtype=object), len(encoder.names)
-    weights = np.tile(np.eye(len(others) + 1)[1:], (len(encoder.names), 1)) / POINTS_IN_A_LOGIT
-    return with_output(Pipeline([("points", first), ("label", _labeller(head, weights, base, names))]), "default")
+    return Pipeline([("points", first), ("label", _logistic_regression(head, names, base))])
 
 
-def built_in_terms(model: KernelModel, encoder: Encoder) -> tuple[Step, np.ndarray]:
-    """The features, and their weights."""
-    terms = [(_kernel_features(model.features, encoder), model.weights)] if model.features else []
-    if model.additive is not None and len(model.additive):
-        terms.append((columns.coordinates(encoder), model.additive))
-    if model.wide_weights is not None:
-        terms.append((columns.wide(encoder), model.wide_weights))
-    return side_by_side([step for step, _ in terms]), np.vstack([weights for _, weights in terms])
-
-
-def _built_in_steps(model: KernelModel, encoder: Encoder, head: Head) -> list[tuple[str, Step]]:
-    features, weights = built_in_terms(model, encoder)
-    if model.bends is None:
-        return [("encode", features), ("label", _labeller(head, weights, model.intercepts))]
-    starts, widths, rises = model.bend_ramps()
-    odds = chain(call("dot", np.diff(weights)), plus(np.diff(model.intercepts)))
-    ramps = side_by_side(["passthrough", chain(plus(-starts), over(widths), call("clip", 0, 1))])
-    label = _labeller(head, np.vstack([[0, 1], rises]), np.array([0, model.bends[1, 0]]))
-    return [("encode", features), ("odds", odds), ("calibrate", ramps), ("label", label)]
-
-
-def _kernel_features(features: KernelFeatures, encoder: Encoder) -> Step:
-    if len(features.metric):
-        placed = chain(columns.coordinates(encoder), call("dot", features.metric))
-    else:  # every column is wide, so every row lies at the origin
-        origin = np.zeros((1, features.metric.shape[1]))
-        placed = chain(columns.wide(encoder), call("sum", axis=1), as_column(), call("dot", origin))
-    views, mixing = ["passthrough"], features.linear
-    if len(features.landmarks):
-        views.append(apply(rbf_kernel, Y=features.landmarks, gamma=1.0))
-        mixing = np.vstack([mixing, features.curved])
-    scaling = [Normalizer()] if features.is_normalised else []
-    return chain(placed, side_by_side(views), call("dot", mixing), plus(features.offset), *scaling)
-
-
-def _chances(model: LearnerModel) -> Step:
-    estimator, seen = model.fitted.estimator, model.fitted.seen
-    places = np.eye(model.class_count)[seen]
-    if hasattr(estimator, "predict_proba"):
-        return chain(apply(estimator.predict_proba), apply(np.asarray), call("dot", places))
-    votes = chain(apply(len), apply(np.zeros)) if estimator is None else apply(estimator.predict)
-    first = np.eye(model.class_count)[0]  # a vote for no class counts for the first
-    return chain(
-        votes, apply(np.asarray, dtype="float64"), one_hot(len(seen)), call("dot", places - first), plus(first)
-    )
-
-
-def _labeller(head: Head, weights: np.ndarray, intercepts: np.ndarray, names: Sequence[str] = ()) -> LogisticRegression:
-    labeller = _softmax(head.target.classes, weights, intercepts, names)
-    if np.ptp(head.class_weights):
-        # Class weights move decisions and leave probabilities alone. No stock classifier does that for three classes
-        # or more, so `predict` is borrowed from a twin.
-        shift = np.log(np.maximum(head.class_weights.astype(np.float64), _LEAST_CHANCE))
-        labeller.predict = _softmax(head.target.classes, weights, intercepts + shift, names).predict
-    return labeller
-
-
-def _softmax(
-    classes: tuple[str, ...], weights: np.ndarray, intercepts: np.ndarray, names: Sequence[str]
-) -> LogisticRegression:
-    weights, intercepts = weights.astype(np.float64), intercepts.astype(np.float64)
+def _logistic_regression(head: Head, names: list[str], intercepts: np.ndarray) -> LogisticRegression:
+    """On a scorecard's points."""
+    classes = head.target.classes
+    weights = np.tile(np.eye(len(classes))[1:], (len(names) // (len(classes) - 1), 1)) / POINTS_IN_A_LOGIT
     if len(classes) == 2:  # scikit-learn keeps one logit for two classes
         weights, intercepts = np.diff(weights), np.diff(intercepts)
-    classifier = LogisticRegression()
-    classifier.classes_ = np.array(classes, dtype=object)
-    classifier.coef_, classifier.intercept_, classifier.n_features_in_ = weights.T.copy(), intercepts, len(weights)
-    if names:
-        classifier.feature_names_in_ = np.array(names, dtype=object)
-    return classifier
+    regression = LogisticRegression()
+    regression.classes_, regression.feature_names_in_ = np.array(classes, dtype=object), np.array(names, dtype=object)
+    regression.coef_, regression.intercept_, regression.n_features_in_ = weights.T.copy(), intercepts, len(names)
+    # No stock classifier has a threshold, or class weights that leave probabilities alone, so `predict` is replaced.
+    scores = call(deepcopy(regression).predict_proba, Traced(pd.DataFrame(0.0, index=[0], columns=names)))
+    regression.predict = _program(arithmetic.labels(head, scores, arithmetic.ROUNDING_OF_DOUBLES))
+    return regression
+
+
+def _learner_inputs(encoder: Encoder, model: LearnerModel | RegressorModel, cells: Cells) -> Array:
+    if not model.wants_frame:
+        return arithmetic.matrix(encoder, cells)
+    typed = {}
+    for column in encoder.columns:
+        if isinstance(column, NumberEncoding):
+            typed[column.name] = cells[column.name][0]
+        elif isinstance(column, CategoryEncoding):
+            typed[column.name] = column.typed_of(cells[column.name])
+        elif isinstance(column, VectorEncoding):
+            vectors = arithmetic.plain(column, cells)
+            typed |= {f"{column.name}{place}": vectors[:, place] for place in range(vectors.shape[1])}
+        else:
+            typed[column.name] = call(np.array, arithmetic.texts(column, cells), dtype=object)
+    series = [call(pd.Series, values, dtype=values.sample.dtype) for values in typed.values()]
+    return call(pd.concat, series, axis=1, keys=list(typed))
+
+
+def _chained(last: tuple[str, Any], **functions: Callable[[Any], Any]) -> Pipeline:
+    return Pipeline([*((name, FunctionTransformer(function)) for name, function in functions.items()), last])
+
+
+def _program(result: Array) -> carried.Program:
+    """The calls that lead from one traced input to `result`."""
+    slots: dict[int, int] = {}
+    constants: dict[int, Any] = {}
+    calls: list[tuple[Any, ...]] = []
+    last_users: dict[int, list[int]] = {}  # for each slot, the list of spent slots of the last call that reads it
+
+    def slot_of(value: Any) -> int:
+        if isinstance(value, Traced) and value.operation is None:
+            return 0
+        if id(value) in slots:
+            return slots[id(value)]
+        own = slots[id(value)] = len(slots) + 1
+        if not isinstance(value, Traced):
+            constants[own] = value
+            return own
+        places = [[*map(slot_of, given)] if type(given) is list else slot_of(given) for given in value.arguments]
+        calls.append((value.operation, places, value.keywords, own, spent := []))
+        last_users.update((part, spent) for place in places for part in (place if isinstance(place, list) else [place]))
+        return own
+
+    slot_of(result)
+    for slot, spent in last_users.items():
+        spent.append(slot)
+    return carried.Program(_source(), constants, calls)
+
+
+def _source() -> str:
+    return excerpt(carried, "The parts of a Pipeline that `reticent export` wrote.")

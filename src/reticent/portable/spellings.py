@@ -1,4 +1,4 @@
-"""How a category may be spelled. An export looks cells up in a table, because it cannot run reticent's rules."""
+"""How a category may be spelled. An ONNX graph looks cells up in a table, because it cannot run reticent's rules."""
 
 import io
 import re
@@ -11,6 +11,7 @@ from reticent.tables import category_keys, codes_among, text_array
 from reticent.tables.cells.categories import NO_CATEGORY, other_spellings
 
 _MOST_ZEROS = 8
+_PADDINGS = ("{}", " {}", "{} ", " {} ")  # what "a, b" in a CSV file leaves
 
 
 def codes_by_spelling(values: tuple[str, ...]) -> dict[str, int]:
@@ -19,7 +20,8 @@ def codes_by_spelling(values: tuple[str, ...]) -> dict[str, int]:
         spellings += [key, key.upper(), key.lower(), key.capitalize(), f"{key}.", unicodedata.normalize("NFD", key)]
         if re.fullmatch(r"-?[0-9]+", key):
             spellings += [f"{key}.{'0' * zeros}" for zeros in range(1, _MOST_ZEROS + 1)]
-    return dict(zip(spellings, codes_among(text_array(spellings), values).tolist(), strict=True))
+    codes = zip(spellings, codes_among(text_array(spellings), values).tolist(), strict=True)
+    return {padding.format(spelling): code for spelling, code in codes for padding in _PADDINGS}
 
 
 def lost_by_pandas(column: CategoryEncoding) -> list[str]:

@@ -16,6 +16,7 @@ _ROWS = 500
 _MOST_CELLS = 5_000_000
 _ODD_SHARE = 0.1
 _CLOSE, _CLOSE_IN_SPREADS = 1e-3, 1e-2  # for a probability, and for a number
+_TIED = 4e-6  # two probabilities that differ by less may be put in either order
 # Rounding can put a row on the other side of one tree's split, which moves its scores.
 _SHARE_THAT_MAY_DRIFT = 0.01
 
@@ -36,8 +37,7 @@ def require_agreement(what: str, run: Callable[[], Sequence[np.ndarray]], head: 
         close = (np.abs(scores - expected) <= _CLOSE).all(axis=1)
     except Exception as error:
         raise InputError(f"The {what} fails on made-up rows ({describe(error)}).") from error
-    weighted = expected * head.class_weights
-    best_or_tied = weighted[np.arange(len(codes)), codes] >= (1 - _CLOSE) * weighted.max(axis=1)
+    best_or_tied = head.decide(expected + _TIED * np.eye(expected.shape[1])[codes] - _TIED / 2) == codes
     if not best_or_tied.all() or (~close).mean() > _SHARE_THAT_MAY_DRIFT:
         differing = int((~(best_or_tied & close)).sum())
         raise InputError(f"The {what} disagrees with the student on {differing} of {len(codes)} made-up rows.")

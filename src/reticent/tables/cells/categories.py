@@ -14,6 +14,7 @@ from reticent.tables.cells.values import TRUTHS, respelled, text_array
 NO_CATEGORY = ("", "?", "n/a", "#n/a", "nan", "null", "\\n", "<na>")
 
 _TRUTHS = text_array(["TRUE", "true", "FALSE", "false"])
+_EQUIVALENTS = ((r"^(-?\d+)\.0+$", r"\1"), ("^(TRUE|true)$", "True"), ("^(FALSE|false)$", "False"))
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
 _BAD_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
 _AS_DIGIT = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -27,9 +28,17 @@ def category_keys(text: pa.Array) -> pa.Array:
     # Plain searches are far quicker to set up than the patterns, and most columns need none of them.
     if not pc.any(pc.or_(pc.ends_with(text, ".0"), pc.or_(pc.ends_with(text, "00"), pc.is_in(text, _TRUTHS)))).as_py():
         return text
-    keys = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
-    keys = pc.replace_substring_regex(keys, "^(TRUE|true)$", "True")
-    return pc.replace_substring_regex(keys, "^(FALSE|false)$", "False")
+    for pattern, replacement in _EQUIVALENTS:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def category_key(cell: str) -> str:
+    """`category_keys` for one cell. Exports use it, because they run without Arrow."""
+    key = unicodedata.normalize("NFC", cell)
+    for pattern, replacement in _EQUIVALENTS:
+        key = re.sub(pattern, replacement, key, flags=re.ASCII)
+    return key
 
 
 def loose_key(cell: str) -> str:

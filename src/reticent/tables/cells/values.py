@@ -78,13 +78,14 @@ def parse_numbers(text: pa.Array) -> np.ndarray:
 
 def parse_quantities(text: pa.Array, unit: str = "") -> np.ndarray:
     """Numbers, also with a mark or a unit, which is converted to `unit`; and dates as their number of days."""
+    return _parse(text, lambda cell: read_date_or_quantity(cell, unit))
 
-    def read(cell: str) -> float:
-        if (value := read_date(cell)) == value or (value := read_numeral(cell)) == value:
-            return value
-        return in_unit(*read_quantity(cell), unit)
 
-    return _parse(text, read)
+def read_date_or_quantity(cell: str, unit: str) -> float:
+    """The value of a cell that is not a plain number, or NaN."""
+    if (value := read_date(cell)) == value or (value := read_numeral(cell)) == value:
+        return value
+    return in_unit(*read_quantity(cell), unit)
 
 
 def parse_truths(text: pa.Array) -> np.ndarray:

@@ -55,7 +55,7 @@ def column_cells(values: Any, *, among_commas: bool = False) -> Cells:
     if array.dtype.kind in "iuf":
         return array
     if array.ndim > 1 or any(isinstance(cell, list | np.ndarray) for cell in array):
-        return _stacked(array)
+        return stacked_vectors(array)
     return text_array(list(map(spell_among_commas if among_commas else spell, array)))
 
 
@@ -128,7 +128,7 @@ def _arrow_cells(column: pa.ChunkedArray) -> Cells:
     while pa.types.is_list(inner) or pa.types.is_large_list(inner) or pa.types.is_fixed_size_list(inner):
         inner = inner.value_type
     if inner != kind and (pa.types.is_floating(inner) or pa.types.is_integer(inner) or pa.types.is_boolean(inner)):
-        return _stacked(column.to_numpy())
+        return stacked_vectors(column.to_numpy())
     try:
         return text_array([spell(value) for value in column.to_pylist()])
     except (OverflowError, ValueError):
@@ -151,7 +151,7 @@ def _id_cells(values: Any) -> Cells:
     return text_array([cell.hex() if isinstance(cell, bytes) else spell(cell) for cell in cells])
 
 
-def _stacked(vectors: np.ndarray) -> np.ndarray:
+def stacked_vectors(vectors: np.ndarray) -> np.ndarray:
     """A missing vector becomes zeros, so that it cannot turn the column into text."""
     present = np.array([isinstance(vector, list | np.ndarray) or spell(vector) != "" for vector in vectors], dtype=bool)
     try:

@@ -25,14 +25,14 @@ from reticent.tables.expectation import Layout
 from reticent.tables.formats.batch import Batch
 from reticent.tables.table import Table
 
-_HAS_MARK = r"^[^A-Za-z]*\d[.,]\d[^A-DF-Za-df-z]*$"
+HAS_MARK = r"^[^A-Za-z]*\d[.,]\d[^A-DF-Za-df-z]*$"
 _MARK_IN_A_QUANTITY = r"^[<>≤≥~≈A-Z][^\d]{0,4}\d{1,3}[.,]\d{3}(\D|$)|^\d{1,3}[.,]\d{3} ?[A-DF-Za-df-z+*]"
-_MAY_HAVE_ORDER = r"^\d\d?[-/.]\d\d?[-/.]\d\d"
+MAY_HAVE_ORDER = r"^\d\d?[-/.]\d\d?[-/.]\d\d"
 _MOST_DOUBTS_FOR_A_WITNESS = 20
 
 
 @dataclass
-class _Question:
+class Question:
     """Which of two ways one column is written."""
 
     readings: Callable[[str], Mapping[str, Any]]
@@ -70,10 +70,10 @@ class Notation:
         marks = "Pass --decimal point or --decimal comma," if file else "Convert it to numbers,"
         orders = "Pass --dates day-first or --dates month-first," if file else "Convert it to dates,"
         self._given, given_order = (file.decimal, file.dates) if file else (None, None)
-        self._decimals = defaultdict[str, _Question](
-            lambda: _Question(numerals.readings, f"{marks} {declare}", self._given)
+        self._decimals = defaultdict[str, Question](
+            lambda: Question(numerals.readings, f"{marks} {declare}", self._given)
         )
-        self._orders = defaultdict[str, _Question](lambda: _Question(dates.moments, f"{orders} {declare}", given_order))
+        self._orders = defaultdict[str, Question](lambda: Question(dates.moments, f"{orders} {declare}", given_order))
         self._taken_for_points: dict[str, str] = {}
         self._expects_commas, self._source = layout.has_decimal_commas, ""
 
@@ -87,10 +87,10 @@ class Notation:
         for name in names:
             counts = pc.value_counts(cells := batch.table.columns[name])
             spellings: dict[str, str] = {}
-            marked = self._without_plain(_matching(counts, _HAS_MARK), batch, name)
+            marked = self._without_plain(_matching(counts, HAS_MARK), batch, name)
             for question, some in (
                 (self._decimals[name], marked),
-                (self._orders[name], _matching(counts, _MAY_HAVE_ORDER)),
+                (self._orders[name], _matching(counts, MAY_HAVE_ORDER)),
             ):
                 doubtful = question.weigh(dict(zip(*(part.to_pylist() for part in some.flatten()), strict=True)))
                 if doubtful and not question.first_doubt:
