@@ -1,56 +1,75 @@
-"""The intervals of a number's and a time's measures, against exact figures on a large sample.
-
-Each is to hold 95% of the time. At that rate, 6 misses or more in 25 have a chance of 0.1% for each figure.
-"""
+"""`evaluate` measures what a model was trained to predict, whatever its target, weights and people."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from private_rows import private
-from sample_tables import costs, followed
+from sample_tables import costs, loans
 
 import reticent
-from reticent.evaluation import MEASURES
-from reticent.evaluation.exact import kaplan_meier
-from reticent.evaluation.measures import Wishes
-from reticent.evaluation.sample import Sample
-from reticent.noise.entropy import SeededEntropy
+from reticent import InputError
+
+pytestmark = pytest.mark.usefixtures("few_made_up_rows")
+SEEDED = {"epsilon": 2, "dataset": "d", "insecure_seed": 0}
 
 
 def amounts(count, seed):
-    rows, means = costs(count, seed)
-    return rows.assign(cost=np.log(rows.cost)), means
-
-
-TASKS = {"regression": (amounts, {"target": "cost"}), "survival": (followed, {"target": "days", "event": "died"})}
-WIDEST = {"rmse": 0.1, "mae": 0.1, "r2": 0.2, "coverage": 0.04, "bias": 0.15, "concordance": 0.05, "prevalence": 0.07}
-
-
-@pytest.mark.parametrize("task", TASKS)
-def test_the_intervals_hold_the_truth_and_are_narrow(task):
-    make, roles = TASKS[task]
-    model = reticent.train(make(3000, 0)[0], task=task, epsilon=1, dataset="d", insecure_seed=0, **roles)
-    everyone, head, wishes = make(40_000, 1)[0], model.heads[0], Wishes(at=100 if task == "survival" else None)
-    everyone["outputs"], truth = model.answer(everyone).predictions, vars(reticent.score(model, everyone)).copy()
-    if task == "survival":
-        truth["mean_risk"] = head.risks(everyone.outputs.values, 100).mean()
-        truth["prevalence"] = kaplan_meier(everyone.days.values, everyone.died.values == 1, 100)
-    else:
-        truth |= {"bias": (everyone.outputs - everyone.cost).mean(), "mean_prediction": everyone.outputs.mean()}
-    runs = []
-    for seed in range(25):
-        data = private(everyone.sample(3000, replace=True, random_state=seed), entropy=SeededEntropy(seed))
-        data = data.mapped(lambda rows: {"scores": rows.numbers("outputs")[:, None]})
-        runs.append(MEASURES[task](head, "scores", wishes).buy(Sample(data), 0.99)[0].figures)
-    for name in runs[0]:
-        assert sum(not run[name].low <= truth[name] <= run[name].high for run in runs) < 6, name
-        assert np.median([run[name].high - run[name].low for run in runs]) < WIDEST.get(name, 0.12), name
+    rows = costs(count, seed)[0]
+    return rows.assign(cost=np.log(rows.cost))
 
 
 def test_the_better_of_two_regressions_is_found_and_groups_are_measured():
-    rows, test, options = amounts(4000, 0)[0], amounts(4000, 1)[0], {"epsilon": 2, "dataset": "d", "insecure_seed": 0}
-    models = [
-        reticent.train(own, target="cost", task="regression", **options) for own in (rows, rows[["ward", "cost"]])
-    ]
-    found = reticent.evaluate(models, data=test.assign(cost=test.cost + (test.ward == "b")), by="ward", **options)
+    rows, test = amounts(4000, 0), amounts(4000, 1)
+    models = [reticent.train(own, target="cost", task="regression", **SEEDED) for own in (rows, rows[["ward", "cost"]])]
+    found = reticent.evaluate(models, data=test.assign(cost=test.cost + (test.ward == "b")), by="ward", **SEEDED)
     biases = {part.name: part.figures["bias"] for part in found.models[0].groups}
     assert found.best == "model 1" and biases["b"].high < -0.7 and biases["a"].low > -0.3
+
+
+def test_a_model_never_beats_itself_and_an_unbounded_end_is_null(cli):
+    costs(4000, 0, spread=2)[0].to_csv("costs.csv", index=False)
+    reticent.train("costs.csv", target="cost", task="regression", out="model", **SEEDED)
+    reticent.save(reticent.load("model"), "copy")
+    found = cli("evaluate model copy --data costs.csv --epsilon 1 --insecure-seed 0 --json").json
+    assert (found["best"], found["comparisons"][0]["better"], found["models"][0]["rmse_high"]) == (None, None, None)
+
+
+def visits(seed):
+    """One person in ten is sick, and has eight rows. So 47% of the rows are of the sick."""
+    generator = np.random.default_rng(seed)
+    is_sick = generator.random(8000) < 0.1
+    people = np.repeat(np.arange(8000), np.where(is_sick, 8, 1))
+    return pd.DataFrame({"person": people, "x": generator.normal(size=len(people)), "y": is_sick[people].astype(int)})
+
+
+@pytest.mark.parametrize("epsilon", [1, 30])
+def test_rows_are_weighed_as_in_training_whatever_epsilon_is(epsilon):
+    model = reticent.train(visits(0), target="y", unit="person", **SEEDED)
+    (found,) = reticent.evaluate(model, data=visits(1), **SEEDED | {"epsilon": epsilon}).models
+    assert found.figures["prevalence"].value == pytest.approx(visits(1).y.mean(), abs=0.04)
+
+
+def test_the_models_weights_are_used_and_inherited():
+    rows, test = (loans(8000, seed).assign(w=lambda rows: np.where(rows.repaid == "yes", 6, 1)) for seed in (0, 1))
+    model = reticent.train(rows, target="repaid", weight="w", **SEEDED)
+    (found,) = reticent.evaluate(model, data=test, **SEEDED).models
+    assert found.figures["prevalence"].value == pytest.approx(
+        np.average(test.repaid == "yes", weights=test.w), abs=0.02
+    )
+    with pytest.raises(InputError, match="--weight"):
+        reticent.evaluate(model, data=test.drop(columns="w"), **SEEDED)
+    assert reticent.train(test, start_from=model, **SEEDED).receipt.weighting.column == "w"
+
+
+def test_an_estimate_that_would_say_nothing_is_not_bought():
+    receipt = reticent.train(loans(500, 0), target="repaid", estimate=True, **SEEDED | {"epsilon": 0.5}).receipt
+    assert (receipt.estimates, receipt.slices_apart) == ((), ())
+    assert any("No estimate was made" in note for note in receipt.notes)
+
+
+def test_a_small_groups_figures_are_withheld_in_the_report(cli):
+    rows = loans(6000, 0).assign(race=np.where(np.arange(6000) < 40, "few", "many"))
+    schema = {"columns": {"race": {"values": ["few", "many"]}}}
+    model = reticent.train(rows, target="repaid", schema=schema, epsilon=2, dataset="d")
+    evaluation = reticent.evaluate(model, data=rows, by="race", epsilon=0.5, dataset="d")
+    assert {part.name: part.figures["auc"].value for part in evaluation.models[0].groups}["few"] is None
+    assert "too few to tell" in reticent.write_report(model, "page.html", evaluation=evaluation).read_text()

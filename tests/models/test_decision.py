@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -244,3 +245,21 @@ def test_cross_val_predict_keeps_declared_classes_in_their_columns(classes):
     assert (chances.argmax(axis=1) + 1 == y).mean() > 0.9
     with pytest.raises(InputError, match="renumbers"):
         cross_val_predict(estimator, ROWS[["debt"]], y.clip(upper=2), cv=2, method="predict_proba")
+
+
+def test_evaluate_and_the_report_follow_the_stored_decision(cli):
+    (test := book(8000, 5)).to_csv("test.csv", index=False)
+    model = train(model="scorecard", exclude="sex", out="model")
+    assert "--positive" in cli("evaluate model --data test.csv --epsilon 1 --threshold 0.2").err
+    chosen = cli("evaluate model --data test.csv --epsilon 8 --positive bad --recall 0.8 --out e.json --json").json
+    flags = model.answer(test, threshold=chosen["models"][0]["threshold"], positive="bad").predictions == "bad"
+    assert flags[test.loan == "bad"].mean() == pytest.approx(0.8, abs=0.04)
+
+    copy = reticent.threshold("model", 0.2, positive="bad", out="copy")
+    recall = (copy.answer(test).predictions == "bad")[test.loan == "bad"].mean()
+    (own,) = reticent.evaluate("copy", data="test.csv", epsilon=8).models
+    assert (own.positive, own.threshold, own.figures["recall"].value) == ("bad", 0.2, pytest.approx(recall, abs=0.01))
+    page = reticent.write_report("copy", "page.html", evaluation="e.json").read_text()
+    shown = re.search(r"<strong>Recall</strong>.*?([\d.]+)%<span", page, re.DOTALL)[1]
+    assert float(shown) / 100 == pytest.approx(recall, abs=0.02) and abs(recall - 0.8) > 0.04
+    assert "<strong>0.2</strong>" in page and "Left out</th><td><bdi>sex" in page

@@ -12,12 +12,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit
+from truths.harness import Case, stretch
 
 import reticent
 from reticent.guarded.gate import MARGINS, confidence, winners
 from reticent.tables import read_table
-from truths.harness import Case, stretch
 
 BAND, LIMITED, NORMAL_ERROR, ERROR_BOUND = "band", "queries", "normal error of the weights", "error bound"
 PROBES = 3000

@@ -23,7 +23,7 @@ class Case:
     """One population, and the way in which the product is run on it."""
 
     name: str
-    trial: Callable[[int], Iterable[tuple[str, float]]]  # from a seed to (kind of claim, stretch), once for each kind
+    trial: Callable[[int], Iterable[tuple[str, float]]]  # from a seed to (kind of claim, stretch)
     trials: int  # in the tests; the benchmark runs more
     failure_rate: float = 0.05  # what the product says that the claims allow
     tight: tuple[str, ...] = ()  # the kinds of claim that must fail here when they are halved

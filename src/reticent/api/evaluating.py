@@ -109,6 +109,9 @@ def _candidates(given: list[Any], options: EvaluateOptions) -> list[Candidate]:
             raise InputError(f"{name} predicts {listing(heads)}. Choose one with --target.")
         require_choice(f"target of {name}:", chosen := options.target or next(iter(heads)), tuple(heads))
         head, column = heads[chosen], outputs_column(place)
+        if len(head.target.classes) == 2:
+            head = head.deciding(None, positive)
+            head.deciding(options.threshold, None)  # which refuses one that is on no clear class
         if candidates and head.target != (first := candidates[0]).head.target:
             raise InputError(
                 f"Models are compared on one target, with its classes in one order. {first.name} predicts "

@@ -19,21 +19,24 @@ from reticent.guarded.building import Built, LabelledRows
 from reticent.guarded.calibration import BEST, PAPER, Aim, measure
 from reticent.guarded.coverage import Coverage
 from reticent.guarded.families import LOGISTIC, MEAN_DIFFERENCE
+from reticent.guarded.fitted import Reading, read_model
 from reticent.guarded.gate import AUTO, BAND, MARGIN, MARGINS, PROBABILITIES
 from reticent.guarded.recipes import AnyLearner, Family, FittedModel, Recipe
 from reticent.guarded.repeats import without_copies
 from reticent.guarded.scorers import RawColumns
 from reticent.learners.specs import resolve_learner
 from reticent.ledger.accounts import Ledger
-from reticent.models.guard import Defence, Guard
+from reticent.models.guard import Defence, Guard, PublishedScorer
+from reticent.models.scorecard import Scorecard
+from reticent.models.student import Head, Student
 from reticent.options.learning import GuardOptions
 from reticent.options.option import takes
 from reticent.progress import log
 from reticent.store.fitted import load_fitted
 from reticent.store.folder import save
-from reticent.tables import Layout, NumberColumn, Table, Target, Task, TaskRequest, infer_classes
+from reticent.tables import Layout, NumberColumn, Selection, Table, Target, Task, TaskRequest, infer_classes
 from reticent.tables.reading.opening import read_task
-from reticent.tables.schema.columns import class_list
+from reticent.tables.schema.positive import in_order, is_cut, plain_order, unclear_threshold
 from reticent.tables.units import Units, identified_rows
 
 _LEAST_GAMMA = 1e-3  # a band takes about 7/gamma refits
@@ -59,6 +62,8 @@ def guard(options: GuardOptions) -> Guard:
         )
     if options.model is not None and fitted is not None:
         raise InputError("Give a model to fit or a fitted one, and not both.")
+    if options.covariance_bound and fitted is not None:
+        raise InputError("A covariance bound needs --model naive-bayes, and not a fitted model.")
     aim, gate = _aim(options), _gate(options)
     _require_positive(ridge=options.ridge, covariance_bound=options.covariance_bound)
     require_count("max-queries", options.max_queries, 10**15)
@@ -66,17 +71,27 @@ def guard(options: GuardOptions) -> Guard:
         require_choice("kind of score", options.score_kind, (MARGINS, PROBABILITIES))
     if options.out is not None:
         require_writable(Path(options.out))
-    billing = Billing.of(Ledger(options.ledger), options.dataset, options.data)
-    request = billing.request(TaskRequest(options.target, options.unit, options.classes, options.schema))
-    table, task = read_task(options.data, request)
-    account, book = billing.account(), billing.ledger
-    book.check(account, task.unit, None)
     if isinstance(fitted, str | os.PathLike):
         fitted = load_fitted(fitted, trust=options.trust)
-    labelled = _target(table, task, fitted)
-    if options.threshold is not None and len(labelled.classes) > 2:
-        raise InputError(f"A threshold is for two classes, and there are {len(labelled.classes)}. Leave it out.")
-    recipe = _recipe(options, fitted, task, labelled)
+    published = _published(fitted, options) if isinstance(fitted, Student) else None
+    billing = Billing.of(Ledger(options.ledger), options.dataset, options.data)
+    table, task = read_task(options.data, billing.request(_request(options, published)))
+    account, book = billing.account(), billing.ledger
+    book.check(account, task.unit, None)
+    if len(task.targets) > 1:
+        raise InputError("A guard has one target. Guard each under its own --dataset.")
+    if fitted is None:
+        classes = in_order(task.classes or infer_classes(table, *task.targets), task.classes, options.positive)
+        labelled, knows_positive = Target(task.targets[0], classes), False
+        recipe: Recipe = _recipe(options, task, labelled)
+    else:
+        own = published or read_model(fitted, table, task, options.positive, options.score_kind)
+        labelled, knows_positive = own.target, own.knows_positive
+        recipe = FittedModel(_name_of(fitted), own.scorer, task.features)
+        aim = replace(aim, given_threshold=options.threshold or own.threshold)
+        if published and options.tau is None:  # noise would hide nothing about it
+            aim = replace(aim, tau=0.0)
+    _require_clear_decision(options, labelled, knows_positive or bool(task.classes))
     given = _labelled_rows(table, task, labelled)
     rows, inflation = without_copies(given, task.features)
     built: Built = getattr(recipe, gate)(rows, replace(aim, inflation=inflation))
@@ -134,25 +149,67 @@ def _gate(options: GuardOptions) -> str:
     margin = {"--alpha": options.alpha, "--tau": options.tau, "--covariance-bound": options.covariance_bound}
     given = [flag for flag, value in margin.items() if value is not None]
     wanted = {MARGIN: given[0]} if given else {}
-    wanted |= {} if options.threshold in (None, 0.5) else {BAND: "--threshold"}
+    wanted |= {} if options.fitted is not None or not is_cut(options.threshold) else {BAND: "--threshold"}
     wanted |= {} if options.gate == AUTO else {options.gate: f"--gate {options.gate}"}
     if len(wanted) > 1:
         raise InputError(f"{wanted[MARGIN]} needs the margin gate, and {wanted[BAND]} the band. Leave one out.")
     return next(iter(wanted), AUTO)
 
 
-def _recipe(options: GuardOptions, fitted: Any, task: Task, target: Target) -> Recipe:
+def _published(student: Student, options: GuardOptions) -> Reading:
+    heads = {head.target.name: head for head in student.heads if isinstance(head, Head)}
+    if not heads:
+        raise InputError("This model predicts a number or a time, and a guard needs classes.")
+    if options.target is None and len(heads) > 1:
+        raise InputError(f"The model predicts {listing(heads)}. Choose one with --target.")
+    require_choice("target of the model:", chosen := options.target or next(iter(heads)), tuple(heads))
+    selection = Selection.of(options.features, options.exclude)
+    if barred := [name for name in student.columns if not selection.allows(name)]:
+        raise InputError(f"The model reads {barred[0]!r}, so that column cannot be left out. Train it again without.")
+    head = heads[chosen].deciding(options.threshold, options.positive)
+    return Reading(PublishedScorer(replace(student, heads=(head,))), head.target, head.threshold or 0.5, True)
+
+
+def _request(options: GuardOptions, published: Reading | None) -> TaskRequest:
+    if published:
+        return TaskRequest(
+            published.target.name, options.unit, model=replace(published.scorer.student.expected, targets=())
+        )
+    if options.target is None:
+        raise InputError("Name the column to predict with --target.")
+    selection = Selection.of(options.features, options.exclude)
+    return TaskRequest(options.target, options.unit, options.classes, options.schema, selection=selection)
+
+
+def _require_clear_decision(options: GuardOptions, target: Target, is_order_chosen: bool) -> None:
+    if (options.threshold, options.positive) != (None, None) and len(target.classes) > 2:
+        raise InputError(f"--threshold and --positive are for two classes, and there are {len(target.classes)}.")
+    is_clear = is_order_chosen or options.positive is not None or plain_order(target.classes)
+    if is_cut(options.threshold) and not is_clear:
+        raise unclear_threshold(f"the labels in {target.name!r}")
+
+
+def _name_of(fitted: Any) -> str:
+    if isinstance(fitted, Student):
+        return f"published {fitted.summary()['model']} model"
+    return str(getattr(fitted, "__name__", type(fitted).__name__))
+
+
+def _recipe(options: GuardOptions, task: Task, target: Target) -> Recipe:
     spec = LOGISTIC if options.model is None else options.model
-    is_family = fitted is None and isinstance(spec, str) and spec in FAMILIES
+    is_family = isinstance(spec, str) and spec in FAMILIES
+    if isinstance(spec, str) and spec == Scorecard.name:
+        raise InputError(
+            "A scorecard is made by `reticent train --model scorecard`; guard it by giving its folder as --fitted. "
+            "The nearest model with a certificate is --model additive."
+        )
     if options.covariance_bound and not (is_family and spec == MEAN_DIFFERENCE and _has_declared_ranges(task)):
         raise InputError("A covariance bound needs --model naive-bayes, and a --schema with every column's range.")
     if is_family and options.score_kind == PROBABILITIES:
         raise InputError(f"The certified model `{spec}` is guarded by its margins. Leave out --score-kind.")
     if is_family:
         return Family(spec, target, task.features, options.ridge, options.covariance_bound)
-    if fitted is None:
-        return AnyLearner(resolve_learner(spec, "student"), target, task.features, options.score_kind)
-    return FittedModel(fitted, target, task.features, options.score_kind)
+    return AnyLearner(resolve_learner(spec, "student"), target, task.features, options.score_kind)
 
 
 def _choices(built: Built, aim: Aim, copied: float, inflation: float) -> Iterator[str]:
@@ -170,7 +227,7 @@ def _choices(built: Built, aim: Aim, copied: float, inflation: float) -> Iterato
         yield (
             "At a threshold of a half this guard would give only the common class. So it gives the rare one from its "
             f"share of the rows, {100 * min(threshold, 1 - threshold):.2g}%, up: that answer means a risk above the "
-            f"average. This is --threshold {threshold:g}; give 0.5 for the likelier class."
+            "average. Give --threshold 0.5 for the likelier class."
         )
 
 
@@ -204,19 +261,6 @@ def _require_positive(**values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not (isinstance(value, numbers.Real) and 1e-30 < value < 1e30):
             raise InputError(f"{name.replace('_', '-')} must be a positive number, not {value!r}.")
-
-
-def _target(table: Table, task: Task, fitted: Any) -> Target:
-    """The classes in the order of the model's scores."""
-    if len(task.targets) > 1:
-        raise InputError("A guard has one target. Guard each under its own --dataset.")
-    name, own = task.targets[0], getattr(fitted, "classes_", None)
-    if own is not None:
-        named = Target(name, class_list(np.asarray(own).tolist()))
-        # Some libraries know their classes only as 0, 1, 2; the file's labels then stand in sorted order.
-        if (named.codes(table) >= 0).any():
-            return named
-    return Target(name, task.classes or infer_classes(table, name))
 
 
 def _labelled_rows(table: Table, task: Task, target: Target) -> LabelledRows:

@@ -28,7 +28,12 @@ def with_inherited(options: TrainOptions, origin: Origin) -> tuple[TrainOptions,
     if options.unit is None:  # sites that were pooled may each have their own
         inherited["unit"] = (student.receipt.own_run or student.receipt).unit
     if options.weight is None:
-        inherited["weight"] = getattr(student.receipt, "weight", None)
+        if student.receipt.has_unnamed_weights:
+            raise InputError(
+                f"{origin.name} was trained with weights, and did not store their name. "
+                "Name them with --weight, or give --weight '' for none."
+            )
+        inherited["weight"] = student.receipt.weighting and student.receipt.weighting.column
     student.deciding(options.threshold)  # which refuses one that is on no clear class
     if options.threshold is None and options.class_weight is None:
         inherited |= _decision(origin)

@@ -25,6 +25,7 @@ from reticent.report.sign_off import SIGNATORIES, Measured, Use, thresholds_of
 from reticent.store.evaluations import load_evaluation
 from reticent.store.folder import folder_name, opened
 from reticent.store.manifest import folder_checksum
+from reticent.tables.schema.positive import is_cut
 
 
 @takes(ReportOptions)
@@ -51,7 +52,7 @@ def write_report(options: ReportOptions) -> Path:
     is_certifiable = receipt is None or (model.is_secret and model.rule.alpha)
     certificate = certify(model) if is_certifiable and shows_model and account else None
     checksum = None if name is None else folder_checksum(Path(options.model))
-    measured = None if options.evaluation is None else _measured(options, summary, checksum)
+    measured = None if options.evaluation is None else _measured(options, model, checksum)
     facts = Facts(
         name=name or summary["dataset"],
         kind=summary["kind"],
@@ -65,7 +66,8 @@ def write_report(options: ReportOptions) -> Path:
         use=_use(options),
         # That of a secret folder is an exact function of private rows, against which a guess could be checked.
         checksum=checksum if options.operator or not model.is_secret else None,
-        thresholds=thresholds_of(getattr(model, "heads", ()), measured),
+        thresholds=() if model.is_secret else thresholds_of(model, measured),
+        excluded=tuple(summary.get("excluded", ())),
         measured=measured,
         numeric=summary.get("targets", {}),
     )
@@ -93,8 +95,9 @@ def _use(options: ReportOptions) -> Use:
     return Use(purpose, owner, period, roles or SIGNATORIES)
 
 
-def _measured(options: ReportOptions, summary: dict[str, Any], checksum: str | None) -> Measured:
-    """A signature must not rest on figures about another model."""
+def _measured(options: ReportOptions, model: Any, checksum: str | None) -> Measured:
+    """A signature must not rest on figures about another model. A copy with another threshold is the same model."""
+    summary, originals = model.summary(), getattr(model, "copied_from", ())
     if isinstance(evaluation := options.evaluation, str | os.PathLike):
         evaluation = load_evaluation(evaluation)
     if not isinstance(evaluation, Evaluation):
@@ -103,7 +106,7 @@ def _measured(options: ReportOptions, summary: dict[str, Any], checksum: str | N
     if not own:
         names = listing([found.name for found in evaluation.models])
         raise InputError(f"The evaluation is of {names}, from another run. Run `reticent evaluate` on this model.")
-    unchanged = [found for found in own if checksum is None or found.checksum in (None, checksum)]
+    unchanged = [found for found in own if checksum is None or found.checksum in (None, checksum, *originals)]
     if not unchanged:
         raise InputError(
             f"The evaluation is of a folder with the checksum {own[0].checksum}, and this one has {checksum}. "
@@ -113,7 +116,12 @@ def _measured(options: ReportOptions, summary: dict[str, Any], checksum: str | N
         raise InputError(
             "Seeded noise went into the evaluation, so it may not be published. Evaluate again, or add --operator."
         )
-    return Measured(*sound_findings(evaluation, unchanged[0]))
+    measured = Measured(*sound_findings(evaluation, unchanged[0]))
+    for head in model.heads:
+        is_decided = is_cut(head.threshold) or unchanged[0].checksum in originals
+        if head.target.name == evaluation.target and is_decided and head.threshold is not None:
+            return measured.at_threshold_of(head)
+    return measured
 
 
 def _account(ledger: Ledger, release: str) -> Account | None:

@@ -12,7 +12,7 @@ from reticent.errors import InputError
 from reticent.evaluation.exact import NumberScores, TimeScores
 from reticent.models.head import BaseHead
 from reticent.models.student import Student
-from reticent.progress import log
+from reticent.progress import if_asked, log
 from reticent.tables import Table, Target, has_label, joined, read_table
 from reticent.tables.reading.opening import require_labels
 from reticent.tables.reading.rows import read_batches
@@ -73,7 +73,9 @@ def _score_target(target: Target, labels: Labels, table: Table) -> Scores:
     text, truth = table.text(target.name), target.codes(table)
     labelled = has_label(text) | (truth >= 0)
     if unknown := int((labelled & (truth < 0)).sum()):
-        log.warning("%d test rows have a label in %r that the model does not know.", unknown, target.name)
+        log.warning(
+            "%s test rows have a label in %r that the model does not know.", if_asked(str(unknown), "Some"), target.name
+        )
     # Each unknown label is a class of its own, numbered below zero.
     truth = np.where(truth >= 0, truth, -2 - np.asarray(text.dictionary_encode().indices))[labelled]
     right = labels.codes[labelled] == truth

@@ -78,7 +78,7 @@ def _show_model(evaluation: "Evaluation", found: "Findings", titles: Mapping[str
     cases = "" if found.positive is None else f" = {found.positive!r}"
     show(f"Model      {found.name}, on {evaluation.target!r}{cases}, for about {found.rows:,} rows")
     if found.threshold is not None:
-        rule = threshold_rule(evaluation.classes, found.positive, evaluation.wanted_recall)
+        rule = threshold_rule(found.positive, evaluation.wanted_recall)
         show(f"Threshold  {found.threshold:.15g} ({rule})")
     show_table(figure_lines(found.figures, titles))
     if found.calibration and not found.classes:

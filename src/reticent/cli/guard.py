@@ -21,8 +21,10 @@ def guard(given: options.Given, as_json: options.Json = False) -> None:
       reticent guard train.csv --target label --model additive --threshold 0.1 --out guarded/
       reticent guard train.csv --target label --model xgboost --no-response 0.15 --out guarded/
       reticent guard held-out.csv --target label --fitted model.onnx --out guarded/
+      reticent guard held-out.csv --fitted approved/ --out guarded/
     """
     from reticent.api import certifying, guarding
+    from reticent.models.student import Decision
 
     guarded, out = guarding.guard(**given), given["out"]
     defence, certificate, usage = guarded.defence, certifying.certify(guarded), guarded.usage()
@@ -36,6 +38,9 @@ def guard(given: options.Given, as_json: options.Json = False) -> None:
         "Model", f"{defence.name}; callers get labels {'and, if they ask, scores' if guarded.gives_scores else 'only'}"
     )
     show_wrapped("Gate", f"{defence.gate.name}. {defence.gate.rule}")
+    if len(defence.target.classes) == 2:
+        target = defence.target
+        show_wrapped("Decision", str(Decision(target.name, target.classes[1], defence.gate.threshold, None)))
     if defence.note:
         show_wrapped("Note", defence.note)
     show_wrapped("Tried on", f"{defence.pilot_rows:,} held-out rows")

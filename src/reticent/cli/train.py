@@ -108,7 +108,7 @@ def _show_risks(risks: "RiskEstimate", target: "Target") -> None:
     show(f"Estimate   for {target.name!r} = {risks.positive!r}, which is rare, on held-out people")
     show_table(figure_lines(risks.figures, ClassMeasures.titles))
     show()
-    rule = threshold_rule(target.classes, risks.positive)
-    show(f"           Recall and precision are at --threshold {risks.threshold:.15g} ({rule})")
+    threshold, rule = risks.threshold_on_positive(target.classes), threshold_rule(risks.positive)
+    show(f"           Recall and precision are at a threshold of {threshold:.15g} ({rule})")
     if (risks.auc.high or 1) - (risks.auc.low or 0) > _VAGUE_AUC:
         show("           Few cases were held out. `reticent evaluate` on other rows gives narrower intervals")

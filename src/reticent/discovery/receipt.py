@@ -7,6 +7,7 @@ from reticent.core import Rule
 from reticent.discovery.lineage import Payer, Source, overall
 from reticent.figure import Figure
 from reticent.tables import PLAIN_LAYOUT, Layout
+from reticent.tables.schema.positive import other_side
 from reticent.targets.weights import Weighting
 
 
@@ -21,6 +22,9 @@ class RiskEstimate:
     precision: Figure
     mean_risk: Figure
     prevalence: Figure
+
+    def threshold_on_positive(self, classes: tuple[str, ...]) -> float:
+        return self.threshold if self.positive == classes[1] else other_side(self.threshold)
 
     @property
     def figures(self) -> dict[str, Figure]:
@@ -41,6 +45,10 @@ class Estimate:
     @property
     def figure(self) -> Figure:
         return Figure(self.accuracy, self.low, self.high)
+
+    def reversed(self) -> "Estimate":
+        """For the model with its two classes in the other order."""
+        return replace(self, risks=self.risks and replace(self.risks, threshold=other_side(self.risks.threshold)))
 
 
 @dataclass(frozen=True)

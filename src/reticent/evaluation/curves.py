@@ -1,18 +1,20 @@
 """What follows from noisy counts of truth by bins of risk: the ROC curve, calibration, and a threshold."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from reticent.evaluation.flagging import Flagging
 from reticent.evaluation.intervals import Interval, mean_of, share_of
-from reticent.evaluation.results import Band, Cut
+from reticent.evaluation.results import Band, Cut, Findings
 from reticent.evaluation.sample import Groups, Sample
 from reticent.evaluation.titles import SHARE
+from reticent.figure import WITHHELD, Figure
 from reticent.tables import Table
 
 _MOST_BINS, _BANDS = 60, 10
+_ON_THE_CURVE = ("recall", "precision", "false_positive_rate")
 _TIED = 3  # a bin with so many times its part of the rows holds a tie, which no threshold can split
 
 
@@ -92,6 +94,32 @@ class Histogram:
             for at in np.flatnonzero(counts.sum(axis=(0, 2)) > 3 * self.sigma * np.sqrt(2 * each))
         )
         return bands, mean_of(middles, units, sigma, (rests.sum(), noise * float(np.linalg.norm(halves))))
+
+
+def findings_at(found: Findings, risk: float) -> Findings:
+    """The findings if rows were flagged from this risk up. What the curve cannot tell is left out."""
+    below, above = [cut for cut in found.curve if cut.risk <= risk], [cut for cut in found.curve if cut.risk >= risk]
+    everyone, nobody, rate = Figure(1, 1, 1), Figure(0, 0, 0), found.figures["prevalence"]
+    first = below[-1] if below else Cut("", 0, everyone, replace(rate, baseline=None), everyone)
+    second = above[0] if above else Cut("", 1, nobody, WITHHELD, nobody)
+    along = (risk - first.risk) / ((second.risk - first.risk) or 1)
+
+    def between(one: Figure, other: Figure) -> Figure:
+        if WITHHELD in (one, other):
+            return WITHHELD
+        values, lows, highs = np.array([astuple(one)[:3], astuple(other)[:3]]).T
+        return SHARE.published(Interval(values @ [1 - along, along], lows.min(), highs.max()))
+
+    def others(figures: dict[str, Figure]) -> dict[str, Figure]:
+        return {name: figure for name, figure in figures.items() if name not in (*_ON_THE_CURVE, "accuracy")}
+
+    figures = {name: between(getattr(first, name), getattr(second, name)) for name in _ON_THE_CURVE}
+    note = (
+        "The model's threshold was set after this evaluation, so recall, precision and false alarms are read from "
+        "the ROC curve. Evaluate again for narrower intervals, and for those figures in each group."
+    )
+    groups = tuple(replace(part, figures=others(part.figures)) for part in found.groups)
+    return replace(found, figures=others(found.figures) | figures, groups=groups, notes=(note,))
 
 
 def _shortened(risk: float, slack: float) -> float:

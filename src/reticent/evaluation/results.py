@@ -52,7 +52,7 @@ class Findings:
     rows: int
     figures: dict[str, Figure]  # models are compared on the first
     positive: str | None = None  # of two classes, the one that is flagged
-    threshold: float | None = None  # on the second of two classes, as `predict` takes it
+    threshold: float | None = None  # on the second of the evaluation's two classes
     curve: tuple[Cut, ...] = ()
     calibration: tuple[Band, ...] = ()
     classes: tuple[Part, ...] = ()

@@ -18,6 +18,7 @@ from reticent.evaluation.sample import buy_sample
 from reticent.features.misfits import Misfits
 from reticent.models.head import BaseHead
 from reticent.models.student import Student
+from reticent.progress import if_asked
 from reticent.tables import Table
 from reticent.targets.weights import Weighting
 
@@ -100,6 +101,6 @@ def _outputs(models: list[tuple[str, Student, BaseHead]], rows: Table) -> dict[s
 def _hints(name: str, outputs: str, model: Student, head: BaseHead, rows: Table) -> Iterator[str]:
     yield from (f"For {name}: {message}" for message in Misfits.of(model.schema, rows, model.usual_gaps).messages())
     if failures := int(np.isnan(rows.columns[outputs]).any(axis=1).sum()):
-        yield f"The learner of {name} failed on {failures} rows, which are left out."
+        yield f"The learner of {name} failed on {if_asked(str(failures), 'some')} rows, which are left out."
     if unknown := int((head.target.codes(rows) < 0).sum()):
-        yield f"{unknown} rows are left out for {name}: {head.target.why_unusable}."
+        yield f"{if_asked(str(unknown), 'Some')} rows are left out for {name}: {head.target.why_unusable}."

@@ -130,7 +130,7 @@ def _rows(least: tuple[int, int], sigma: float) -> float:
 
 
 def _buy_edges(sample: Sample, purpose: str, share: float, value: RowFunction, scale: float) -> np.ndarray:
-    """Half an octave apart, from about the lower quartile of the sizes to a little beyond the largest values that can be seen."""
+    """Half an octave apart, from about the sizes' lower quartile to a little beyond the largest that can be seen."""
     octaves = scale * _OCTAVES
 
     def cell(rows: Table) -> np.ndarray:
@@ -142,7 +142,11 @@ def _buy_edges(sample: Sample, purpose: str, share: float, value: RowFunction, s
     # Where no cell stands out, the fullest few near the guess will do.
     likeliest = np.convolve(counts, np.ones(3), "same") - sigma * np.abs(np.log2(_OCTAVES))
     top = int(np.flatnonzero(seen)[-1] if seen.any() else likeliest.argmax() + 1)
-    first = min(top - 3, max(int(np.searchsorted(np.cumsum(seen), seen.sum() / 4)) - 1, top - 10)) if seen.any() else top - 3
+    first = (
+        min(top - 3, max(int(np.searchsorted(np.cumsum(seen), seen.sum() / 4)) - 1, top - 10))
+        if seen.any()
+        else top - 3
+    )
     return np.asarray(octaves[0] * 2.0 ** np.arange(first, top + 1.25, 0.5))
 
 
@@ -174,7 +178,9 @@ def _fitted(edges: np.ndarray, counts: np.ndarray, sigma: float, shapes: np.ndar
         if columns.max() == len(_SCALES) - 1:  # the values go on beyond the edges
             return None
         sizes = threshold * _FAR
-        curves = totals[plausible][:, None] * _survival((sizes - threshold) / width, shapes[rows, None], _SCALES[columns])
+        curves = totals[plausible][:, None] * _survival(
+            (sizes - threshold) / width, shapes[rows, None], _SCALES[columns]
+        )
         return Tail(sizes, curves[misfits[plausible].argmin()], curves.max(axis=0), float(shapes[rows].max()))
     return None
 

@@ -1,6 +1,6 @@
 """An evaluation in words, for the terminal and the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from reticent.evaluation.results import Comparison, Findings, Part
 from reticent.evaluation.titles import Title
@@ -30,13 +30,9 @@ def measured_groups(found: Findings) -> dict[str, list[Part]]:
     return by_column
 
 
-def threshold_rule(classes: Sequence[str], positive: str | None, recall: float | None = None) -> str:
-    first, second = classes
-    rule = f"{second!r} from this probability up"
-    if positive == first:
-        rule = f"{first!r} while the probability of {second!r} is below this"
+def threshold_rule(positive: str | None, recall: float | None = None) -> str:
     aim = "" if recall is None else f", chosen for a recall of {100 * recall:g}%"
-    return f"flags {rule}{aim}"
+    return f"flags {positive!r} from this probability up{aim}"
 
 
 def rows_measured(unit: str | None, rows_each: int, weight: str | None) -> str:

@@ -1,8 +1,6 @@
 """Splitting off pilot rows, fitting the model, and calibrating its margin gate."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,12 +19,12 @@ from reticent.guarded.scorers import ModelScorer, RawColumns, Scorer, kind_of, r
 from reticent.guarded.support import Support
 from reticent.learners.rehearsal import rehearse
 from reticent.learners.specs import Learner
-from reticent.tables import Column, NumberColumn, Table, Target, infer_schema, looks_missing, parse_numbers
+from reticent.tables import Column, Table, Target, infer_schema
 from reticent.user_code.isolation import isolated
 
 _PILOT_SHARE = 0.2
-_MOST_PILOT_ROWS = 50_000
-_ROWS_FOR_AN_ENCODER = 10_000
+MOST_PILOT_ROWS = 50_000
+ROWS_FOR_AN_ENCODER = 10_000
 _ROWS_TO_TELL_SCORES = 2000
 _RATE_TOLERANCE = 0.15  # of the rate that was asked for
 ANY_LEARNER = "only logistic, additive, kernel-logistic and naive-bayes models that reticent fits can be certified"
@@ -77,7 +75,7 @@ def shuffled(rows: LabelledRows, part: slice = slice(None)) -> LabelledRows:
 
 def split(rows: LabelledRows, class_count: int) -> tuple[LabelledRows, LabelledRows]:
     """Pilot rows, which are the first when shuffled, and the rest."""
-    size = int(np.clip(_PILOT_SHARE * len(rows.codes), 1, _MOST_PILOT_ROWS))
+    size = int(np.clip(_PILOT_SHARE * len(rows.codes), 1, MOST_PILOT_ROWS))
     return shuffled(rows, slice(size)), _with_every_class(shuffled(rows, slice(size, None)), class_count)
 
 
@@ -147,7 +145,7 @@ def learner_fitter(
                 model = labelled.fit(learner.fresh(seed), inputs, some.codes).estimator
         except Exception as error:
             raise InputError(f"The learner {learner.name} fails on these rows ({describe(error)}). Mend it.") from error
-        return replace(_scorer(model, encoder, as_frame, some.table, len(target.classes), kind), support=support)
+        return replace(model_scorer(model, encoder, as_frame, some.table, len(target.classes), kind), support=support)
 
     return fit
 
@@ -157,37 +155,7 @@ def build_uncertified(scorer: Scorer, pilot: LabelledRows, aim: Aim) -> Built:
     return Built(scorer, gate, pilot, None, ANY_LEARNER, untouched=len(pilot.codes) // 3)
 
 
-def build_fitted(
-    model: Any, rows: LabelledRows, class_count: int, declared: Mapping[str, Column | None], aim: Aim, kind: str | None
-) -> Built:
-    """All the rows are pilot rows. The model gets the user's own columns, as a data frame or else as an array."""
-    score_method(model, kind)
-    pilot = shuffled(rows, slice(_MOST_PILOT_ROWS))
-    names = [str(name) for name in getattr(model, "feature_names_in_", declared)]
-    pilot.table.require(names, ", which the model needs,")
-    is_number = [_holds_numbers(pilot.table, name, declared.get(name)) for name in names]
-    typical = tuple(_typical_cells(pilot.table, *column) for column in zip(names, is_number, strict=True))
-    inputs, errors = RawColumns(tuple(names), tuple(is_number), pilot.table.vector_shape(names[0]), typical), []
-    wants_frame = hasattr(model, "feature_names_in_") or (len(names) > 1 and not all(is_number))
-    support = _support_of_fitted(for_the_gate(pilot).table, {name: declared.get(name) for name in names})
-    for as_frame in (wants_frame, not wants_frame):
-        try:
-            scorer = _scorer(model, inputs, as_frame, pilot.table, class_count, kind)
-            return build_uncertified(replace(scorer, support=support), pilot, aim)
-        except InputError as error:
-            errors.append(error)
-    raise errors[0]
-
-
-def _support_of_fitted(table: Table, declared: Mapping[str, Column | None]) -> Support:
-    """The model has seen other rows, so here one row is evidence enough."""
-    encoder = Encoder(())
-    with suppress(InputError):  # no column may be one that reticent could learn from
-        encoder = encoder_of(table, {name: column for name, column in declared.items() if not table.vector_shape(name)})
-    return Support.fit(encoder, table, declared, 1, pools=True)
-
-
-def _scorer(
+def model_scorer(
     model: Any, inputs: Encoder | RawColumns, as_frame: bool, table: Table, class_count: int, kind: str | None
 ) -> ModelScorer:
     from sklearn import get_config
@@ -197,23 +165,7 @@ def _scorer(
     return ModelScorer(model, inputs, as_frame, kind, class_count, get_config()["transform_output"])
 
 
-def encoder_of(table: Table, declared: Mapping[str, Column | None], most_rows: int = _ROWS_FOR_AN_ENCODER) -> Encoder:
+def encoder_of(table: Table, declared: Mapping[str, Column | None], most_rows: int = ROWS_FOR_AN_ENCODER) -> Encoder:
     rows = table.take(np.arange(min(len(table), most_rows)))
     schema = infer_schema(rows, declared)
     return fit_encoder(schema, rows, Representation(graph=False), made_up=False)
-
-
-def _typical_cells(table: Table, name: str, is_number: bool) -> tuple[str, ...]:
-    """Evenly spread, and sorted so that they make up no row. Of text, only cells or words that recur."""
-    cells = [] if table.vector_shape(name) else table.text(name)[:_ROWS_FOR_AN_ENCODER].to_pylist()
-    for pieces in (cells, " ".join(cells).split()):
-        if kept := sorted(piece for piece, count in Counter(pieces).items() if is_number or count >= 3):
-            return tuple(kept[:: len(kept) // 20 + 1])
-    return ()
-
-
-def _holds_numbers(table: Table, name: str, declared: Column | None) -> bool:
-    if declared is not None or table.vector_shape(name):
-        return isinstance(declared, NumberColumn)
-    text = table.text(name)  # dates stay text, as pandas would have left them
-    return bool((~np.isnan(parse_numbers(text)) | looks_missing(text)).all())

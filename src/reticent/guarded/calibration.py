@@ -9,7 +9,16 @@ import numpy as np
 from reticent.errors import InputError
 from reticent.guarded.bounds import paper_tau
 from reticent.guarded.certificate import USUAL_GAMMA
-from reticent.guarded.gate import NO_RESPONSE, PROBABILITIES, Gate, MarginGate, ScreenedGate, confidence, has_evidence
+from reticent.guarded.gate import (
+    NO_RESPONSE,
+    PROBABILITIES,
+    Gate,
+    MarginGate,
+    ScreenedGate,
+    centred,
+    confidence,
+    has_evidence,
+)
 from reticent.noise.entropy import SeededEntropy
 from reticent.search import bisect
 
@@ -61,8 +70,8 @@ def calibrate_screened(
     readings: np.ndarray, kind: str, aim: Aim, merit: Callable[[MarginGate], tuple[float, ...] | None] | None = None
 ) -> ScreenedGate:
     known, aim = with_evidence(readings, aim)
-    gate = calibrate(known[:, :-1], kind, aim, merit)
-    return ScreenedGate(kind, gate.alpha, gate.tau)
+    gate = calibrate(centred(known[:, :-1], kind, aim.threshold), kind, aim, merit)
+    return ScreenedGate(kind, gate.alpha, gate.tau, aim.threshold)
 
 
 def calibrate(
@@ -75,7 +84,7 @@ def calibrate(
     if aim.alpha is not None and aim.alpha <= neutral:
         raise InputError(f"alpha must be above {neutral:g} for these {kind}, or every row is answered. Raise it.")
 
-    if not isinstance(aim.tau, str) and aim.tau < 1e-9 * np.abs(scores).max():
+    if not isinstance(aim.tau, str) and 0 < aim.tau < 1e-9 * np.abs(scores).max():
         raise InputError(f"tau {aim.tau:g} is too small beside these scores to be drawn exactly. Raise it.")
 
     def gate_at(ratio: float) -> MarginGate:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from reticent.noise.entropy import Entropy
 from reticent.noise.normal import rounded_normal
@@ -68,6 +68,10 @@ class MarginGate:
     @property
     def rule(self) -> str:
         score = "the top probability" if self.kind == PROBABILITIES else "the winning score's lead"
+        if self.threshold != 0.5:
+            score += f", taking the threshold of {self.threshold:g} as even odds,"
+        if not self.tau:
+            return f"It answers if {score} is above {self.alpha:.3g} (--alpha). A repeated query gets the same answer."
         return (
             f"It adds noise of {self.tau:.3g} (--tau) to each score, and answers if {score} is then above "
             f"{self.alpha:.3g} (--alpha). Asking again may change the answer."
@@ -96,26 +100,48 @@ class MarginGate:
         return np.where(confidence(readings, self.kind) > self.alpha, winners(readings, self.kind), NO_RESPONSE)
 
     def by_class(self, readings: np.ndarray) -> np.ndarray:
-        if readings.shape[1] > 1:
-            return readings
-        return np.hstack([1 - readings if self.kind == PROBABILITIES else -readings, readings])
+        return for_each_class(readings, self.kind)
 
 
 @dataclass(frozen=True)
 class ScreenedGate(MarginGate):
-    """The margin gate, for readings that end in a width: 1, or infinite where the fit has no evidence."""
+    """The margin gate, for readings that end in a width: 1, or infinite where the fit has no evidence.
+
+    It judges two classes' scores with their log-odds moved so that the threshold lies in the middle.
+    """
+
+    threshold: float = 0.5
 
     def leads(self, readings: np.ndarray) -> np.ndarray:
-        return np.asarray(super().leads(readings[:, :-1]) / readings[:, -1:])
+        return np.asarray(super().leads(self._centred(readings)) / readings[:, -1:])
 
     def noisy(self, readings: np.ndarray, entropy: Entropy) -> np.ndarray:
-        return np.hstack([super().noisy(readings[:, :-1], entropy), readings[:, -1:]])
+        if not self.tau:
+            return readings
+        noisy = super().noisy(self._centred(readings), entropy)
+        return np.hstack([centred(noisy, self.kind, 1 - self.threshold), readings[:, -1:]])
 
     def codes(self, readings: np.ndarray) -> np.ndarray:
-        return np.where(has_evidence(readings), super().codes(readings[:, :-1]), NO_RESPONSE)
+        return np.where(has_evidence(readings), super().codes(self._centred(readings)), NO_RESPONSE)
 
     def by_class(self, readings: np.ndarray) -> np.ndarray:
         return super().by_class(readings[:, :-1])
+
+    def _centred(self, readings: np.ndarray) -> np.ndarray:
+        return centred(readings[:, :-1], self.kind, self.threshold)
+
+
+def centred(scores: np.ndarray, kind: str, threshold: float) -> np.ndarray:
+    """The scores that give, at a threshold of a half, the decisions that these give at `threshold`."""
+    if threshold == 0.5:
+        return scores
+    if kind == MARGINS:
+        return np.asarray(scores - logit(threshold))
+    return np.asarray(expit(logit(scores.clip(0, 1)) - logit(threshold)))
+
+
+def for_each_class(scores: np.ndarray, kind: str) -> np.ndarray:
+    return scores if scores.shape[1] > 1 else np.hstack([1 - scores if kind == PROBABILITIES else -scores, scores])
 
 
 def screened(scores: np.ndarray, is_known: np.ndarray) -> np.ndarray:

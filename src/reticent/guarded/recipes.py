@@ -8,17 +8,21 @@ from reticent.errors import InputError
 from reticent.guarded.band.building import ADDITIVE, FAMILIES, Design, TooManyWeights, build_band
 from reticent.guarded.band.refits import build_refits
 from reticent.guarded.building import (
+    MOST_PILOT_ROWS,
     Built,
     LabelledRows,
     build_family,
-    build_fitted,
     build_uncertified,
+    for_the_gate,
     learner_fitter,
+    shuffled,
     split,
 )
 from reticent.guarded.calibration import Aim, no_response_of, rounded_up
 from reticent.guarded.families import MEAN_DIFFERENCE
+from reticent.guarded.fitted import require_better_than_guessing, support_of
 from reticent.guarded.gate import MARGINS, ScreenedGate
+from reticent.guarded.scorers import ModelScorer
 from reticent.learners.specs import Learner
 from reticent.search import bisect
 from reticent.tables import Column, Target
@@ -110,21 +114,21 @@ class AnyLearner:
 
 @dataclass(frozen=True)
 class FittedModel:
-    model: Any
-    target: Target
-    declared: Mapping[str, Column | None]
-    kind: str | None = None
+    """All the rows are pilot rows."""
 
-    @property
-    def name(self) -> str:
-        return str(getattr(self.model, "__name__", type(self.model).__name__))
+    name: str
+    scorer: ModelScorer | Any  # or that of a published model
+    declared: Mapping[str, Column | None]
 
     def band(self, rows: LabelledRows, aim: Aim) -> Built:
-        raise InputError(
-            "The band gate, which --threshold needs too, refits the model. Give its learner as --model, not --fitted."
-        )
+        raise InputError("The band gate refits the model. Give its learner as --model, not --fitted.")
 
     def margin(self, rows: LabelledRows, aim: Aim) -> Built:
-        return build_fitted(self.model, rows, len(self.target.classes), self.declared, aim, self.kind)
+        pilot = shuffled(rows, slice(MOST_PILOT_ROWS))
+        require_better_than_guessing(self.scorer, pilot)
+        support = support_of(
+            for_the_gate(pilot).table, {name: self.declared.get(name) for name in self.scorer.inputs.names}
+        )
+        return build_uncertified(replace(self.scorer, support=support), pilot, aim)
 
     auto = margin

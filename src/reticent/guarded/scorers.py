@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from reticent.errors import InputError, describe
 from reticent.features.encoding import Encoder
-from reticent.guarded.gate import MARGINS, PROBABILITIES, screened
+from reticent.guarded.gate import MARGINS, PROBABILITIES, for_each_class, screened
 from reticent.guarded.support import Support
 from reticent.learners.fitting import configured
 from reticent.tables import Table
@@ -24,14 +25,15 @@ class RawColumns:
     is_number: tuple[bool, ...]
     shape: tuple[int, ...] = ()  # of a cell of the first column
     typical: tuple[tuple[str, ...], ...] = ()  # cells of each, from which rows can be made up
+    aliases: tuple[str, ...] = ()  # the model's own names for them, if it has any
 
     def frame(self, table: Table) -> pd.DataFrame:
         return pd.DataFrame(
             {
-                name: table.numbers(name)
+                alias: table.numbers(name)
                 if is_number
                 else pd.Series([cell or np.nan for cell in table.text(name).to_pylist()], dtype=object)
-                for name, is_number in zip(self.names, self.is_number, strict=True)
+                for name, alias, is_number in zip(self.names, self.aliases or self.names, self.is_number, strict=True)
             }
         )
 
@@ -79,6 +81,8 @@ class ModelScorer:
     class_count: int
     transform_output: str = "default"
     support: Support | None = None  # None in a guard of format 1 or 2
+    order: tuple[int, ...] = ()  # the model's own column for each class, if they are in another order
+    class_weights: tuple[float, ...] = ()  # that the model decides among more than two classes with
 
     @property
     def estimator(self) -> Any:
@@ -98,12 +102,22 @@ class ModelScorer:
                 f"The model gives {scores.shape[1]} scores a row, and there are {self.class_count} classes. "
                 "It must give one for each; name them in its order with --classes."
             )
-        if scores.shape[1] != 2:
-            return scores
-        return scores[:, 1:] if self.kind == PROBABILITIES else scores[:, 1:] - scores[:, :1]
+        if self.order:
+            scores = for_each_class(scores, self.kind)[:, self.order]
+        return as_judged(scores, self.kind, self.class_weights)
 
     def readings(self, table: Table) -> np.ndarray:
         return screened(self.scores(table), self.support.holds(table)) if self.support else self.scores(table)
+
+
+def as_judged(scores: np.ndarray, kind: str, class_weights: Sequence[float] = ()) -> np.ndarray:
+    """One column for two classes. Among more, the largest score is then the model's own answer."""
+    if scores.shape[1] == 2:
+        return scores[:, 1:] if kind == PROBABILITIES else scores[:, 1:] - scores[:, :1]
+    if len(set(class_weights)) > 1:
+        weighted = scores * class_weights
+        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
+    return scores
 
 
 def score_method(model: Any, kind: str | None) -> Any:

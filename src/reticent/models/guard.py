@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from reticent.answers import ABSTAINED, ANSWERED, Answers, Exhausted, Labels
+from reticent.errors import InputError
 from reticent.features.encoding import Encoder, expected_by
 from reticent.features.misfits import columns_of
 from reticent.guarded.calibration import Rates
 from reticent.guarded.certificate import INDEPENDENT, UNSEEN, USUAL_GAMMA, Certificate, Grounds
 from reticent.guarded.coverage import Coverage
-from reticent.guarded.gate import NO_RESPONSE, Gate
-from reticent.guarded.scorers import RawColumns, Scorer
+from reticent.guarded.gate import NO_RESPONSE, PROBABILITIES, Gate, screened
+from reticent.guarded.scorers import RawColumns, Scorer, as_judged
+from reticent.guarded.support import Support
 from reticent.ledger.accounts import Ledger, unknown_model
 from reticent.ledger.asks import Allowance, Ask
 from reticent.ledger.counters import Counter, Usage, hold_counter, open_counter
 from reticent.ledger.database import transaction
 from reticent.ledger.layout import Session
 from reticent.models.model import Model
+from reticent.models.student import Head, Student
 from reticent.noise.entropy import Entropy
 from reticent.options.option import Location
 from reticent.tables import (
@@ -37,6 +40,33 @@ from reticent.tables import (
 
 _UNLIMITED = 2**62
 _STATUSES = np.array([ANSWERED, ABSTAINED], dtype=object)
+
+
+@dataclass(frozen=True)
+class PublishedScorer:
+    """A model that `train` made, with one target."""
+
+    student: Student
+    support: Support | None = None
+    kind = PROBABILITIES
+    estimator = None
+
+    @property
+    def inputs(self) -> Encoder:
+        return self.student.encoder
+
+    @property
+    def identity(self) -> bytes:
+        return repr((self.student.receipt.release, self.student.targets, self.student.heads[0].threshold)).encode()
+
+    def scores(self, table: Table) -> np.ndarray:
+        (head,), (labels,) = self.student.heads, self.student.prepare(table).by_target.values()
+        assert isinstance(head, Head) and labels.scores is not None
+        return as_judged(labels.scores, PROBABILITIES, head.class_weights.tolist())
+
+    def readings(self, table: Table) -> np.ndarray:
+        assert self.support
+        return screened(self.scores(table), self.support.holds(table))
 
 
 @dataclass(frozen=True, repr=False)
@@ -146,6 +176,7 @@ class Guard(Model):
             model=defence.name,
             gate=defence.gate.name,
             threshold=defence.gate.threshold,
+            positive=defence.target.classes[1] if len(defence.target.classes) == 2 else None,
             gamma=defence.gamma,
             gives_scores=self.gives_scores,
             score_kind=defence.gate.kind,
@@ -167,7 +198,8 @@ class Guard(Model):
             found = defence.evidence.certificate(defence.scorer, defence.gate, nothing, defence.uncertified)
         untouched = defence.coverage.untouched if defence.coverage else None
         if untouched:
-            found = replace(found, assumptions=(INDEPENDENT,) if self.encoder else (INDEPENDENT, UNSEEN))
+            is_own_fit = self.encoder and not isinstance(defence.scorer, PublishedScorer)
+            found = replace(found, assumptions=(INDEPENDENT,) if is_own_fit else (INDEPENDENT, UNSEEN))
         return replace(
             found,
             no_response=defence.noisy_rates.no_response,
@@ -175,6 +207,19 @@ class Guard(Model):
             no_response_needed=defence.no_response_needed,
             error_bound=untouched.error_bound(nothing.gamma) if untouched else None,
         )
+
+    def require_reasons(self, count: int) -> None:
+        if not isinstance(scorer := self.defence.scorer, PublishedScorer):
+            return super().require_reasons(count)
+        if count and (self.defence.gate.tau or not self.gives_scores):
+            raise InputError(
+                "Reasons would give away the scores that this guard hides or adds noise to. Leave them out."
+            )
+        return scorer.student.require_reasons(count)
+
+    def reasons(self, table: Table, count: int) -> dict[str, np.ndarray]:
+        assert isinstance(self.defence.scorer, PublishedScorer)
+        return self.defence.scorer.student.reasons(table, count)
 
     def usage(self) -> Usage:
         """`used` counts the queries to every guard of the data set; `allowed` is None if there is no limit."""

@@ -136,16 +136,14 @@ class Decision:
 
     def __str__(self) -> str:
         rule = f"{self.target} = {self.positive!r} from a probability of {self.threshold:.6g} up"
-        if self.flagged is None:
-            return rule
-        share = (
-            "almost nobody"
-            if self.flagged < _ALMOST_NOBODY
-            else "almost everybody"
-            if self.flagged > 1 - _ALMOST_NOBODY
-            else f"about {self.flagged:.0%} of people"
-        )
-        return f"{rule}, which flags {share}"
+        return rule if self.flagged is None else f"{rule}, which flags {self.share_flagged}"
+
+    @property
+    def share_flagged(self) -> str:
+        assert self.flagged is not None
+        if self.is_one_sided:
+            return "almost nobody" if self.flagged < 0.5 else "almost everybody"
+        return f"about {self.flagged:.0%} of people"
 
     @property
     def is_one_sided(self) -> bool:
@@ -194,7 +192,10 @@ class Student(Model):
     def deciding(self, threshold: float | None = None, positive: object = None) -> "Student":
         if threshold is None and positive is None:
             return self
-        return replace(self, heads=tuple(head.deciding(threshold, positive) for head in self.heads))
+        heads = tuple(head.deciding(threshold, positive) for head in self.heads)
+        turned = {new.target.name for old, new in zip(self.heads, heads, strict=True) if old.target != new.target}
+        estimates = tuple(one.reversed() if one.target in turned else one for one in self.receipt.estimates)
+        return replace(self, heads=heads, receipt=replace(self.receipt, estimates=estimates))
 
     def decisions(self) -> list[Decision]:
         """One for each target with two classes."""

@@ -121,18 +121,19 @@ class TeachOptions(LearnsPrivately):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GuardOptions(MakesModel):
+class GuardOptions(MakesModel, Decides):
     task: str = option("KIND", "Only classification can be guarded.", "classification")
     event: str | None = option("COL", "Not for a guard, which cannot learn times to an event.", None)
-    target: str = option("COL", "The column to predict.")
+    target: str | None = option("COL", "The column to predict. [default: that of a model folder]", None)
     model: Any = option(
         "SPEC", "The learner to fit; logistic (default), additive, kernel-logistic and naive-bayes certify.", None
     )
-    fitted: Any = option("PATH|SPEC", "A fitted model: .onnx, .skops, module:object, or a pickle with --trust.", None)
+    fitted: Any = option(
+        "PATH|SPEC", "A model folder, or a fitted model: .onnx, .skops, module:object, or a pickle with --trust.", None
+    )
     gate: str = option(
         "auto|band|margin", "When to answer: by each query's own uncertainty (band), or by one noisy cut-off.", "auto"
     )
-    threshold: float | None = option("P", "Answer the positive class from this probability up.", None)
     gamma: float = option("G", "The chance allowed for the certificate to fail.", 0.05)
     max_queries: int | None = option("N", "The limit for all callers together. [default: the certified number]", None)
     no_response: float | None = option(

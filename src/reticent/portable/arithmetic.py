@@ -78,7 +78,7 @@ def built_in_scores(model: KernelModel, encoder: Encoder, cells: Cells) -> Array
 def built_in_logits(model: KernelModel, encoder: Encoder, cells: Cells) -> Array:
     narrow = [coordinates(column, cells) for column in encoder.columns if not column.is_wide]
     points, logits = np.hstack(narrow) if narrow else np.empty((1, 0)), model.intercepts.astype(np.float64)
-    if isinstance(model, Scorecard):
+    if isinstance(model, Scorecard) and model.additive is not None:
         return points.astype(np.float64) @ model.additive + logits
     if model.features:
         logits = logits + _kernel_features(model.features, points) @ snap(model.weights, 0)
@@ -140,7 +140,8 @@ def _scaled(column: Encoding, cells: Cells, width: int) -> Array:
         return call(text_hasher(width).transform, texts(column, cells))
     vectors, size = call(scipy.sparse.csr_array, cells[column.name]), math.prod(column.shape)
     if column.stages:  # only UnitLength is portable
-        vectors = call(scipy.sparse.csr_array, unit_rows(call("toarray", vectors)))
+        dense: Array = call("toarray", vectors)
+        vectors = call(scipy.sparse.csr_array, unit_rows(dense))
     if column.centre is not None:
         return unit_rows(call("toarray", vectors) - column.centre, column.radius)
     if size > width:

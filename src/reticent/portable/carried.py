@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from reticent.portable.reader import Description, read_columns
+from reticent.features.frame_cells import Description, read_columns
 
 
 class Carried:

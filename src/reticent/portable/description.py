@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from reticent.features.columns import CategoryEncoding, DateEncoding, Encoding, NumberEncoding
+from reticent.features.frame_cells import EXPORT_FORMAT
 from reticent.features.vectors import VectorEncoding
 from reticent.models.head import BaseHead
 from reticent.models.student import Head, Student
@@ -17,7 +18,7 @@ def describe_student(student: Student, heads: Sequence[BaseHead]) -> dict[str, A
     receipt, pairs = student.receipt, [head for head in heads if head.threshold is not None]
     others = [head for head in heads if isinstance(head, Head) and head.threshold is None]
     return {
-        "format": "reticent-export",
+        "format": EXPORT_FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": f"reticent {version('reticent')}",
         "epsilon": receipt.epsilon,

@@ -4,6 +4,7 @@ An export thus reads a cell by the very rules that `predict` has, and no second 
 """
 
 import ast
+import copy
 import inspect
 import re
 from collections import defaultdict
@@ -51,7 +52,8 @@ def _parsed(module: str) -> tuple[dict[str, list[ast.stmt]], list[str]]:
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
             for alias in statement.names:
-                alone = type(statement)(**vars(statement) | {"names": [alias]})
+                alone = copy.copy(statement)
+                alone.names = [alias]
                 statements[alias.asname or alias.name.partition(".")[0]].append(alone)
         elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
             statements[statement.name].append(statement)

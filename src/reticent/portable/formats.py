@@ -13,13 +13,13 @@ import pandas as pd
 from reticent.errors import InputError, describe
 from reticent.explaining.points import explanation_of
 from reticent.extras import missing_extra
+from reticent.features import frame_cells
 from reticent.features.encoding import Encoder
 from reticent.learners.fitting import configured
 from reticent.models.numeric_heads import ValueHead
 from reticent.models.predictors import KernelModel
 from reticent.models.scorecard import Scorecard
 from reticent.models.student import Head
-from reticent.portable import reader
 from reticent.portable.excerpt import excerpt
 from reticent.portable.pickling import pickled, reloaded
 from reticent.portable.pipeline import build_pipeline, with_output
@@ -92,7 +92,7 @@ def as_onnx(job: ExportJob) -> Artifact:
 def reader_source() -> bytes:
     """The Python module that makes an ONNX model's inputs of a data frame."""
     heading = "Written by `reticent export`. `onnx_inputs(session, rows)` reads cells as `reticent predict` does."
-    return excerpt(reader, heading).encode()
+    return excerpt(frame_cells, heading).encode()
 
 
 def _require_agreement(what: str, run: Callable[[], Sequence[np.ndarray]], job: ExportJob) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
-from reticent.portable.reader import OUTPUTS
+from reticent.features.frame_cells import OUTPUTS
 from reticent.portable.tracing import Traced, call, sample_of
 
 # The newest that every converter writes. Older runtimes read them too.

@@ -13,6 +13,7 @@ from sklearn.compose import ColumnTransformer
 from reticent.errors import InputError
 from reticent.features.columns import CategoryEncoding, Encoding, NumberEncoding
 from reticent.features.encoding import Encoder
+from reticent.features.frame_cells import AS_TEXT, Description, input_name, onnx_inputs, read_number
 from reticent.features.vectors import PLAIN, WIDE, VectorEncoding
 from reticent.models.numeric_heads import ValueHead
 from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel
@@ -21,7 +22,6 @@ from reticent.portable import arithmetic
 from reticent.portable.arithmetic import Array, Cells
 from reticent.portable.onnx_graph import Graph
 from reticent.portable.onnx_learners import Inputs, convert
-from reticent.portable.reader import AS_TEXT, Description, input_name, onnx_inputs, read_number
 from reticent.portable.spellings import codes_by_spelling
 from reticent.portable.tracing import call
 from reticent.tables.cells.values import finite

@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from reticent.features.columns import CategoryEncoding, NumberEncoding
 from reticent.features.encoding import Encoder
+from reticent.features.frame_cells import Description
 from reticent.features.levels import levels_of
 from reticent.features.vectors import VectorEncoding
 from reticent.models.numeric_heads import ValueHead
@@ -22,7 +23,6 @@ from reticent.models.student import Head
 from reticent.portable import arithmetic, carried
 from reticent.portable.arithmetic import Array, Cells
 from reticent.portable.excerpt import excerpt
-from reticent.portable.reader import Description
 from reticent.portable.tracing import Traced, call
 
 
@@ -148,7 +148,8 @@ def _program(result: Array) -> carried.Program:
             constants[own] = value
             return own
         places = [[*map(slot_of, given)] if type(given) is list else slot_of(given) for given in value.arguments]
-        calls.append((value.operation, places, value.keywords, own, spent := []))
+        spent: list[int] = []
+        calls.append((value.operation, places, value.keywords, own, spent))
         last_users.update((part, spent) for place in places for part in (place if isinstance(place, list) else [place]))
         return own
 

@@ -42,6 +42,7 @@ class Facts:
     account: Account | None  # None if the ledger does not know the model
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     columns: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()  # the columns that the user left out
     certificate: Certificate | None = None
     use: Use = field(default_factory=Use)
     checksum: str | None = None  # of its folder

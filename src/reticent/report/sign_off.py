@@ -1,14 +1,18 @@
 """What those who sign a report approve: a use, the thresholds, and the evidence."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reticent.evaluation import MEASURES
+from reticent.evaluation.curves import findings_at
 from reticent.evaluation.plots import Plot
 from reticent.evaluation.results import Evaluation, Findings, Part
 from reticent.evaluation.titles import Title
 from reticent.evaluation.wording import measured_groups, verdict
 from reticent.models.head import BaseHead
+from reticent.models.student import Decision, Student
+from reticent.tables.schema.positive import other_side
 
 SIGNATORIES = ("Model owner", "Independent reviewer", "Privacy officer")
 
@@ -48,25 +52,38 @@ class Measured:
         own = [pair for pair in self.evaluation.comparisons if self.findings.name in (pair.first, pair.second)]
         return [*(verdict(pair, self.titles) for pair in own), *self.findings.notes, *self.evaluation.notes]
 
+    def threshold_for(self, head: BaseHead) -> float:
+        """The one that the figures hold at, on the head's own positive class."""
+        assert self.findings.threshold is not None
+        is_same_order = self.evaluation.classes == head.target.classes
+        return self.findings.threshold if is_same_order else other_side(self.findings.threshold)
+
+    def at_threshold_of(self, head: BaseHead) -> "Measured":
+        """The figures at the model's stored threshold, which the paid curve gives for free."""
+        assert head.threshold is not None
+        if math.isclose(self.threshold_for(head), head.threshold):
+            return self
+        risk, threshold = (
+            head.threshold if label == head.target.classes[1] else other_side(head.threshold)
+            for label in (self.findings.positive, self.evaluation.classes[1])
+        )
+        findings = replace(findings_at(self.findings, risk), threshold=threshold)
+        return Measured(replace(self.evaluation, wanted_recall=None), findings)
+
 
 @dataclass(frozen=True)
 class Threshold:
-    target: str
     value: float
-    own: float  # what the model uses unless it is given another
+    own: Decision  # what the model uses unless it is given another
     wanted_recall: float | None = None
 
 
-def thresholds_of(heads: Sequence[BaseHead], measured: Measured | None) -> tuple[Threshold, ...]:
+def thresholds_of(model: Student, measured: Measured | None) -> tuple[Threshold, ...]:
     """An evaluation's figures hold only at its own threshold, so that is the one to approve."""
-    found = []
-    for head in heads:
-        if (own := head.threshold) is None:
-            continue
-        if measured and measured.evaluation.target == head.target.name and measured.findings.threshold is not None:
-            found.append(
-                Threshold(head.target.name, measured.findings.threshold, own, measured.evaluation.wanted_recall)
-            )
+    found, heads = [], {head.target.name: head for head in model.heads}
+    for own in model.decisions():
+        if measured and measured.evaluation.target == own.target and measured.findings.threshold is not None:
+            found.append(Threshold(measured.threshold_for(heads[own.target]), own, measured.evaluation.wanted_recall))
         else:
-            found.append(Threshold(head.target.name, own, own))
+            found.append(Threshold(own.threshold, own))
     return tuple(found)

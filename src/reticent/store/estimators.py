@@ -40,16 +40,16 @@ def dump_estimators(estimators: list[Any]) -> tuple[str, bytes]:
     try:
         with warnings.catch_warnings(action="ignore"):
             content = skops.io.dumps(estimators)
-            load_known_types(content)
+            load_skops(content)
         return SKOPS, content
     except Exception:
         return PICKLE, cloudpickle.dumps(estimators)
 
 
-def load_known_types(content: bytes) -> Any:
+def load_skops(content: bytes, *, trust: bool = False) -> Any:
     import skops.io
 
-    loaded = skops.io.loads(content, trusted=_KNOWN_TYPES)
+    loaded = skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content) if trust else _KNOWN_TYPES)
     check_trees(loaded)
     return loaded
 
@@ -64,7 +64,7 @@ def load_estimators(file_name: str, content: bytes, *, trust: bool) -> list[Any]
         if file_name == PICKLE:
             look_in_working_folder()
             return list(cloudpickle.loads(content))
-        return list(load_known_types(content))
+        return list(load_skops(content))
     except ModuleNotFoundError as error:
         if (package := str(error.name).partition(".")[0]) in EXTRAS:
             raise missing_extra("This model's learner", package) from error

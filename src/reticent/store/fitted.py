@@ -10,12 +10,15 @@ import numpy as np
 from reticent.data_file import existing_file
 from reticent.errors import InputError, describe
 from reticent.guarded.onnx_network import OnnxNetwork
-from reticent.store.estimators import load_known_types
+from reticent.store.estimators import load_skops
+from reticent.store.folder import load_student
 from reticent.user_code.importing import import_object, look_in_working_folder
 
 
 def load_fitted(location: str | os.PathLike[str], *, trust: bool) -> Any:
-    """An .onnx or .skops file, a pickle or joblib file, or module:object."""
+    """A model folder, an .onnx or .skops file, a pickle or joblib file, or module:object."""
+    if Path(location).is_dir():
+        return load_student(location, "be guarded from its folder", trust=trust)
     if isinstance(location, str) and ":" in location[2:] and not Path(location).exists():
         look_in_working_folder()
         return import_object(location)
@@ -28,6 +31,8 @@ def load_fitted(location: str | os.PathLike[str], *, trust: bool) -> Any:
         raise InputError(f"{path} is a pickle, and opening it runs code. If you trust whoever made it, pass --trust.")
     try:
         look_in_working_folder()
-        return load_known_types(path.read_bytes()) if path.suffix == ".skops" else joblib.load(path)
+        return load_skops(path.read_bytes(), trust=trust) if path.suffix == ".skops" else joblib.load(path)
     except Exception as error:
-        raise InputError(f"{path} cannot be opened as a model ({describe(error)}). Save it with joblib.") from error
+        may_need_trust = path.suffix == ".skops" and not trust
+        remedy = "If you trust whoever made it, pass --trust." if may_need_trust else "Save it with joblib."
+        raise InputError(f"{path} cannot be opened as a model ({describe(error)}). {remedy}") from error

@@ -35,7 +35,7 @@ from reticent.learners.fitting import Fitted
 from reticent.learners.regressors import FittedRegressor
 from reticent.models.evidence import Evidence as GradientEvidence
 from reticent.models.evidence import Measurement
-from reticent.models.guard import Defence
+from reticent.models.guard import Defence, PublishedScorer
 from reticent.models.numeric_heads import NumberHead, TimeHead
 from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel
 from reticent.models.scorecard import Scorecard
@@ -110,6 +110,7 @@ _TYPES: dict[str, type] = {
     "evidence": Evidence,
     "linear-scorer": LinearScorer,
     "model-scorer": ModelScorer,
+    "published-scorer": PublishedScorer,
     "band-gate": BandGate,
     "band-evidence": BandEvidence,
     "band-scorer": BandScorer,

@@ -75,7 +75,7 @@ def _sqlite_rows(
     try:
         cursor = connection.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
         as_stored = partial(_sqlite_cells, among_commas=expected.layout.has_decimal_commas)
-        converters = {
+        converters: dict[str, Converter] = {
             name: _sqlite_truths if types.get(name, "").startswith("BOOL") else as_stored
             for name, *_ in cursor.description
         }

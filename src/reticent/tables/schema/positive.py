@@ -23,6 +23,20 @@ def with_positive_last(classes: Sequence[str], positive: object) -> tuple[str, .
     return (*classes[:place], *classes[place + 1 :], classes[place])
 
 
+def in_order(classes: Sequence[str], declared: Sequence[str] | None, positive: object) -> tuple[str, ...]:
+    """The `positive` class goes last. Without one, the order is the declared one; or else a no goes before a yes."""
+    if positive is not None:
+        return with_positive_last(classes, positive)
+    if declared and set(places := codes_among(text_array(declared), tuple(classes))) == set(range(len(classes))):
+        return tuple(classes[place] for place in dict.fromkeys(places))
+    return plain_order(classes) or tuple(classes)
+
+
+def other_side(threshold: float) -> float:
+    """The same threshold, on the other of two classes. It is rounded, so that it can be typed."""
+    return float(f"{1 - threshold:.15g}")
+
+
 def is_cut(threshold: float | None) -> bool:
     """Whether it matters which class the threshold is on."""
     return threshold is not None and threshold != 0.5

@@ -24,6 +24,7 @@ from reticent.tables.formats.memory import VECTOR_NAME, stacked_vectors
 from reticent.tables.names import renames
 from reticent.tables.reading.notation import HAS_MARK, MAY_HAVE_ORDER, Question
 
+EXPORT_FORMAT = "reticent-export"
 OUTPUTS = ("prediction", "scores")  # of an ONNX model
 AS_TEXT = " (text)"  # ends the name of the second ONNX input of a column that has words among its numbers
 
@@ -111,7 +112,7 @@ class _FrameNotation:
         decimals = Question(readings, "Convert the column to numbers.", None)
         if points := sum(marked.values()) - sum(unsure.values()) - sum(dressed.values()):
             decimals.witnesses[POINT] = points
-        spellings = {}
+        spellings: dict[str, str] = {}
         for question, some in ((decimals, dressed), (Question(moments, "Convert the column to dates.", None), dated)):
             if doubtful := question.weigh(some):
                 question.first_doubt = f"The column {name!r} has {next(iter(doubtful))!r}"
