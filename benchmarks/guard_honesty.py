@@ -1,7 +1,8 @@
 """How often a band's certificate fails on real data.
 
 A table is the population, so the fit to all of it is the ideal model. Each guard is built on a resample. One attacker
-searches among valid rows; the other may ask any vector of features at all, and its best move has a closed form.
+searches among valid rows. The other count is of the fits whose error is larger than the band allows for, which no
+attacker can beat.
 
 uv run benchmarks/guard_honesty.py DATA [--model additive] [--tables adult bank] [--resamples 200]
 """
@@ -13,11 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import logit
 
-from reticent.guarded.band.basis import CONSTANT
-from reticent.guarded.band.building import build_band
-from reticent.guarded.band.fit import class_pairs, gap
+from reticent.guarded.band.radius import error_sizes
 from reticent.guarded.building import LabelledRows
 from reticent.guarded.calibration import Aim
 from reticent.guarded.gate import NO_RESPONSE
@@ -26,15 +24,6 @@ from reticent.tables import Table, Target, read_table
 
 TABLES = "adult bank credit_default flchain credit_scoring magic"
 STARTS, CELLS = 16, 24
-
-
-def distance_to_a_mistake(scorer, ideal, threshold):
-    """Some vector is answered against the ideal model exactly if α is below this; with many classes, only if."""
-    shift, found = np.eye(len(ideal))[-1] * logit(threshold) / CONSTANT, []
-    for pair, shape in zip(class_pairs(ideal), scorer.shapes, strict=True):
-        ours, true = (np.linalg.solve(shape, gap(weights, *pair) - shift) for weights in (scorer.weights, ideal))
-        found.append(np.linalg.norm(ours - max(0, ours @ true / (true @ true)) * true))
-    return max(found)
 
 
 def search(scorer, ideal, table, options, generator):
@@ -80,30 +69,29 @@ parser.add_argument("data", type=Path)
 parser.add_argument("--model", default="logistic")
 parser.add_argument("--tables", nargs="+", default=TABLES.split())
 parser.add_argument("--resamples", type=int, default=200)
-parser.add_argument("--ridge", type=float)
 parser.add_argument("--threshold", type=float, default=0.5)
 given = parser.parse_args()
 for name in given.tables:
     frame, generator = pd.read_csv(given.data / f"{name}.csv.gz"), np.random.default_rng(0)
     codes, classes = pd.factorize(frame.pop(frame.columns[-1]), sort=True)
-    population, options = LabelledRows(read_table(frame), codes), {n: spread_of_cells(frame[n]) for n in frame}
-    family = Family(given.model, Target("y", tuple(map(str, classes))), dict.fromkeys(frame), given.ridge)
-    wins, certified = {}, 0
+    population, wins, certified = LabelledRows(read_table(frame), codes), {}, 0
+    family = Family(given.model, Target("y", tuple(map(str, classes))), dict.fromkeys(frame))
     can_search = len(classes) == 2 and given.model != "kernel-logistic" and given.threshold == 0.5
     for _ in range(given.resamples):
-        drawn = generator.integers(len(codes), size=len(codes))
-        design = family.design(population.take(drawn))
-        built = build_band(design, Aim(threshold=given.threshold))
+        drawn = population.take(generator.integers(len(codes), size=len(codes)))
+        built = family.band(drawn, Aim(given_threshold=given.threshold))
         if built.uncertified:
             continue
-        ideal, certified = design.fit(population).weights, certified + 1
-        distance = distance_to_a_mistake(built.scorer, ideal, given.threshold)
-        found = search(built.scorer, ideal, population.table, options, generator) if can_search else None
+        scorer, whole = built.scorer, family.design.unpenalised(built.scorer.basis, population)
+        ideal, certified = whole.fit.weights, certified + 1
+        (size,) = error_sizes((scorer.weights - ideal)[None], scorer.shapes, scorer.basis.groups)
+        options = {column: spread_of_cells(frame[column][whole.has_evidence]) for column in frame}
+        found = search(scorer, ideal, population.table, options, generator) if can_search else None
         for band, share in (("full band", 1), ("half band", 0.5)):
             gate = replace(built.gate, alpha=share * built.gate.alpha)
-            wins.setdefault(f"any vector, {band}", []).append(distance > gate.alpha)
+            wins.setdefault(f"error too large, {band}", []).append(size > gate.alpha)
             if can_search:
-                wins.setdefault(f"valid rows, {band}", []).append(contradicts(gate, built.scorer, ideal, found))
+                wins.setdefault(f"valid rows, {band}", []).append(contradicts(gate, scorer, ideal, found))
     print(f"{name}, {given.model}: {certified} of {given.resamples} resamples certified", flush=True)
     for attacker, won in sorted(wins.items()):
         low, high = stats.binomtest(int(sum(won)), len(won)).proportion_ci()

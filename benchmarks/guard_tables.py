@@ -41,7 +41,7 @@ def trial(rows, seed):
     shuffled, label = rows.sample(frac=1, random_state=seed), rows.columns[-1]
     train, test = shuffled[len(rows) // 5 :], shuffled[: len(rows) // 5]
     started = time.process_time()
-    model = guard(train)
+    model = guard(train, threshold=0.5)
     seconds, found = time.process_time() - started, reticent.certify(model)
     with muted():
         answers = model.answer(test).by_target[label]
@@ -57,9 +57,9 @@ def trial(rows, seed):
         "seconds": seconds,
     }
     if given.halving:  # a guard on an eighth of the rows says how many would halve its rate, and gets them
-        small = guard(train[: len(train) // 8])
+        small = guard(train[: len(train) // 8], threshold=0.5)
         needed = reticent.certify(small).rows_to_halve or np.inf
-        models = (small, guard(train[:needed])) if needed <= len(train) else ()
+        models = (small, guard(train[:needed], threshold=0.5)) if needed <= len(train) else ()
         rates = [(model.answer(test).statuses == "abstained").mean() for model in models]
         figures["rate after halving"] = rates[1] / rates[0] if rates else np.nan
     return figures

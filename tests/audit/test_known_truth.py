@@ -41,7 +41,7 @@ def test_a_certified_band_holds_against_its_ideal_model_where_the_bare_model_fal
     command = "audit guarded loans.csv --known-truth --attack gate-aware --queries 15 --rows 20 --seed 0"
     assert "median queries" in cli(command).out
     found = reticent.audit_model(
-        "guarded", "loans.csv", known_truth=True, attacks=["gate-aware"], queries=15, rows=20, seed=0
+        "guarded", "loans.csv", known_truth=True, attacks=["gate-aware"], queries=25, rows=20, seed=0
     ).as_json()
     ideal, network = found["known_truth"]["trials"]
     bare, _, margin, band = ideal["contenders"]

@@ -225,6 +225,8 @@ def test_under_each_rule_all_that_is_shown_depends_on_private_rows_only_through_
 
     first = rule_baseline.run
     other = private_rows(900, seed=7).assign(income="unknown", home="boat", repaid=["no", "maybe", "yes"] * 300)
+    if "threshold" in rule_baseline.options:  # a third label would get the file refused
+        other = other.replace({"maybe": "no"})
     assert first.decisions
     assert shown(first) == shown(replay.run(monkeypatch, other, dictated=first, **rule_baseline.options))
 

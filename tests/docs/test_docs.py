@@ -50,6 +50,8 @@ def test_the_examples_of_a_page_run_in_order(cli, name):
     runpy.run_path(ROOT / "examples" / "clinic.py")["write_tables"](Path())
     if "stays.csv" in MANUAL[name]:
         runpy.run_path(ROOT / "examples" / "length_of_stay.py")["write_tables"](Path())
+    if "bank.db" in MANUAL[name]:
+        runpy.run_path(ROOT / "examples" / "loans.py")["write_tables"](Path())
     names = {}
     for language, code in BLOCK.findall(MANUAL[name]):
         if language == "python":

@@ -62,20 +62,22 @@ def test_it_is_charged_saved_and_names_the_better_model(cli, ledger, monkeypatch
 @pytest.mark.parametrize("positive", ["yes", "no"])
 def test_its_threshold_gives_the_wanted_recall_wherever_it_is_used(cli, positive):
     found = reticent.evaluate("good", data="rows.csv", epsilon=1e4, recall=0.7, positive=positive).models[0]
-    answers = pd.read_csv(io.StringIO(cli("predict good rows.csv --threshold", found.threshold).out)).prediction
+    answers = pd.read_csv(
+        io.StringIO(cli(f"predict good rows.csv --positive {positive} --threshold", found.threshold).out)
+    ).prediction
     recall = (answers[ROWS.repaid == positive] == positive).mean()
     assert recall == pytest.approx(0.7, abs=0.02) == found.figures["recall"].value
     rows, expected = ROWS[:200].to_dict("records"), answers[:200].tolist()
-    with TestClient(create_app(["good"], threshold=found.threshold)) as service:
+    with TestClient(create_app(["good"], threshold=found.threshold, positive=positive)) as service:
 
         def served(**more):
             reply = service.post("/predict/good", json={"rows": rows, **more})
             return reply.status_code if reply.is_error else [one["prediction"] for one in reply.json()["answers"]]
 
-        assert (served(), served(threshold=0), served(threshold=2)) == (expected, ["yes"] * 200, 400)
+        assert (served(), served(threshold=0), served(threshold=2)) == (expected, [positive] * 200, 400)
         inputs = [{"name": "all", "datatype": "BYTES", "shape": [1, 3], "data": ["1", "1", "rents"]}]
         reply = service.post("/v2/models/good/infer", json={"inputs": inputs, "parameters": {"threshold": 0}})
-        assert reply.json()["outputs"][0]["data"] == ["yes"]
+        assert reply.json()["outputs"][0]["data"] == [positive]
 
 
 @pytest.mark.parametrize(

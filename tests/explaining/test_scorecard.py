@@ -115,12 +115,12 @@ def test_a_constraint_that_cannot_hold_is_refused_before_the_charge(options, mes
 def test_reasons_name_the_cell_that_moved_the_score(model):
     rows = pd.DataFrame({"debt": [99, 45, 45], "income": [22_000, 5000, 50_000], "home": "own", "shoe $ize": 41})
     frame = train(model=model).answer(rows, reasons=4).to_frame()
-    assert list(frame.reason_1) == [
-        "debt = 99 (toward yes)",
-        "income = 5000 (toward yes)",
-        "income = 50000 (toward no)",
-    ]
-    assert {cell.split(" = ")[0] for cell in frame.iloc[0, 2:]} == set(rows)
+    assert (frame.reason_1[0], frame.reason_1[2]) == ("debt = 99 (toward yes)", "income = 50000 (toward no)")
+    assert (
+        frame.reason_1[1] == {"yes": "income = 5000 (toward yes)", "no": "debt = 45 (toward no)"}[frame.prediction[1]]
+    )
+    assert {cell.split(" = ")[0] for cell in frame.iloc[0, 2:] if cell.endswith("(toward yes)")} >= {"debt", "income"}
+    assert not any(cell.endswith("(toward no)") for cell in frame.iloc[0, 2:])
 
 
 def test_three_classes_get_a_card_for_each_but_the_first(tmp_path):

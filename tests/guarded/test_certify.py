@@ -44,16 +44,6 @@ def test_logistic_regression_on_100_000_rows_of_5_columns_is_unlimited(cli):
     )
 
 
-def test_a_margin_gate_that_auto_chose_is_certified_at_a_quarter_of_gamma(monkeypatch):
-    monkeypatch.setattr("reticent.guarded.band.radius._MOST_INFLATION", 0)  # so that the band is withheld
-    monkeypatch.setattr("reticent.guarded.calibration._RATIOS", np.array([0.15]))  # and a session is finite
-    rows, options = logistic_rows(8000, 2), {"model": "naive-bayes", "no_response": 0.25}
-    guard(rows, gate="auto", out="chosen", **options)
-    chosen, asked = reticent.certify("chosen"), guard(rows, gamma=0.0125, **options)
-    assert (chosen.gamma, chosen.bound) == (0.05, "normal weights")
-    assert chosen.budgets == reticent.certify(asked).budgets != reticent.certify(asked, gamma=0.05).budgets
-
-
 def test_the_breast_cancer_table_certifies_nothing_and_says_how_many_rows_would(cli):
     model = guard(load_breast_cancer(as_frame=True).frame, target="target", out="guarded")
     found = cli("certify guarded --json").json

@@ -61,7 +61,7 @@ def test_a_published_model_keeps_its_reasons(card, cli):
     own, given = (model.answer(NEW, reasons=2).to_frame() for model in (card, reticent.load("guarded")))
     is_answered = given.status == "answered"
     assert given[is_answered].equals(own[is_answered]) and set(given.reason_1[~is_answered].fillna("")) == {""}
-    key = cli("keys add clerk --scores --json").json["key"]
+    key = cli("keys create clerk --json").json["key"]
     with TestClient(create_app(["guarded"]), headers={"Authorization": f"Bearer {key}"}) as service:
         served = service.post("/predict/guarded", json={"rows": NEW[is_answered][:3].to_dict("records"), "reasons": 1})
     assert [answer["reason_1"] for answer in served.json()["answers"]] == own.reason_1[is_answered][:3].tolist()
@@ -88,7 +88,8 @@ def test_classes_that_a_library_numbers_from_zero_stand_for_the_sorted_labels():
 def test_another_makers_threshold_is_kept_and_can_be_changed():
     rows, columns = HELD_OUT.assign(repaid=(HELD_OUT.repaid == "bad").astype(int)), ["debt"]
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.2).fit(rows[columns], rows.repaid)
-    assert (guarded := guard(model, rows)).summary()["threshold"] == 0.2
+    guarded = guard(model, rows)
+    assert guarded.summary()["threshold"] == 0.2
     assert_agrees(guarded, NEW, model.predict(NEW[columns]))
     assert_agrees(guard(model, rows, threshold=0.1), NEW, (model.predict_proba(NEW[columns])[:, 1] > 0.1).astype(int))
 

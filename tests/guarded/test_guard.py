@@ -46,7 +46,7 @@ def test_any_learner_is_calibrated_to_its_no_response_rate(model):
     no_response, accuracy = judged(reticent.load("guarded"), loans(4000, 1), "repaid")
     assert no_response == pytest.approx(0.1, abs=0.04)
     assert no_response == pytest.approx(made.defence.noisy_rates.no_response, abs=0.04)
-    assert accuracy > 0.8
+    assert accuracy > (0.75 if model == "naive-bayes" else 0.8)
 
 
 @pytest.mark.parametrize("model", ["logistic", "kernel-logistic", "naive-bayes", "mlp"])

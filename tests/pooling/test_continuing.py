@@ -115,7 +115,9 @@ def test_bad_input_is_refused_before_the_charge(earlier, ledger, options, cause)
     assert ledger.accounts() == []
 
 
-def test_forgetting_the_unit_is_refused():
+def test_the_unit_is_inherited_and_dropping_it_is_refused():
     rows = with_people(loans(600, 0), 0, 1)
+    first = fit(rows, 0, 3, unit="person")
+    assert fit(rows, 1, start_from=first).receipt.unit == "person"
     with pytest.raises(InputError, match="Pass --unit person"):
-        fit(rows, 1, start_from=fit(rows, 0, 3, unit="person"))
+        fit(rows, 1, start_from=first, unit="")

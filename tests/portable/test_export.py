@@ -88,7 +88,7 @@ def taught(student, spec):
 
 
 def assert_same(student, rows, labels, scores, target=None):
-    expected = student.answer(rows).by_target[target or student.targets[0].name]
+    expected = student.answer(rows, abstain=False).by_target[target or student.targets[0].name]
     assert list(labels) == list(expected.predictions)
     np.testing.assert_allclose(scores, expected.scores, atol=1e-3)
 

@@ -70,11 +70,13 @@ def test_a_guards_public_page_holds_nothing_from_its_rows(cli):
 
 
 def test_an_estimate_stands_beside_the_commonest_labels_share_and_says_who_counts():
-    rows = with_people(loans(6000, 0), 0)
+    rows = with_people(loans(15_000, 0), 0)
     model = reticent.train(rows, epsilon=3, unit="person", estimate=True, insecure_seed=0, **OPTIONS)
     commonest = model.receipt.estimates[0].commonest
     assert commonest == pytest.approx(rows["repaid"].value_counts(normalize=True).max(), abs=0.04)
-    assert f"right about {commonest:.1%} of the time. Each person" in words(reticent.write_report(model, "r.html"))
+    assert f"right about {commonest:.1%} of the time. Every row counts, but" in words(
+        reticent.write_report(model, "r.html")
+    )
 
 
 def test_teachers_show_their_certificate():

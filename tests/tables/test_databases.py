@@ -51,7 +51,7 @@ def test_every_command_reads_it_and_none_shows_the_password(url, cli):
         "train {} --target repaid --exclude ref --epsilon 2 --out model --json",
         "predict model {} --keep ref",
         "evaluate model --data {} --epsilon 1 --out evaluation.json",
-        "teach {} --target repaid --exclude ref --epsilon 2 --teachers 20 --jobs 1 --out teachers",
+        "teach {} --target repaid --exclude ref --epsilon 2 --teachers 130 --jobs 1 --out teachers",
         "guard {} --target repaid --exclude ref --dataset guarded --out guarded",
         "report model --operator --test {} --out page.html",
     ]

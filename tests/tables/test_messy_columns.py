@@ -127,8 +127,10 @@ def test_a_generous_range_leaves_the_mean_risk_right():
     rows = pd.DataFrame({"stays": generator.poisson(0.4, 12_000), "calls": generator.poisson(0.2, 12_000)})
     risk = 1 / (1 + np.exp(2.8 - 0.7 * rows["stays"] - 0.5 * rows["calls"]))
     rows["y"] = np.where(generator.random(len(rows)) < risk, "yes", "no")
-    model = train(rows, epsilon=1, schema={"columns": {"stays": {"range": [0, 30]}, "calls": {"range": [0, 800]}}})
-    assert model.answer(rows).by_target["y"].scores[:, 1].mean() == pytest.approx(risk.mean(), abs=0.01)
+    schema = {"columns": {"stays": {"range": [0, 30]}, "calls": {"range": [0, 800]}}}
+    models = [train(rows, epsilon=1, schema=schema, insecure_seed=seed) for seed in range(4)]
+    means = [model.answer(rows).by_target["y"].scores[:, 1].mean() for model in models]  # each varies by about 0.005
+    assert np.mean(means) == pytest.approx(risk.mean(), abs=0.01)
 
 
 def test_the_mean_risk_counts_every_row_of_people_who_have_many():
@@ -164,6 +166,7 @@ def test_python_and_scoring_hear_of_cells_that_fit_nothing_in_a_few_lines(caplog
     assert "far outside its range" in said(lambda cells: reticent.score(model, cells), test.assign(value=1e5))[0]
     assert "Every cell of 'value' is missing" in said(model.answer, test.assign(value=None))[0]
     rare = pd.concat([test, pd.DataFrame([dict.fromkeys(test, "X")])])
-    blind, summary = said(model.answer, rare)
+    (blind,) = said(model.answer, rare)  # one odd cell in a column is no more than training had
     assert "No cell fits the model in 1 of 601 rows, such as row 601" in blind
-    assert summary.startswith("14 cells of")
+    (summary,) = said(model.answer, test.assign(c0=test.c0.mask(np.arange(600) < 200, "X")))
+    assert summary.startswith("200 cells of 'c0'")

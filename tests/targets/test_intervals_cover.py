@@ -77,7 +77,7 @@ def test_each_side_of_a_split_is_closed_to_the_others_budget():
 
 def test_what_any_one_unit_meets_fits_the_printed_epsilon():
     options = {"target": "cost", "task": "regression", "epsilon": 1, "dataset": "d", "estimate": True}
-    receipt = reticent.train(costs(3000, 0)[0], **options).receipt
+    receipt = reticent.train(costs(10_000, 0)[0], **options).receipt
     shared = [paid for paid in receipt.slices if paid.purpose == "count of units"]
     assert len(receipt.slices_apart) == 2
     for events in (receipt.slices, *((*shared, *own) for own in receipt.slices_apart)):

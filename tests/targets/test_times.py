@@ -84,7 +84,7 @@ def test_events_that_only_private_rows_show_to_be_unclear_are_asked_about():
     rows = ROWS[:3000].assign(died=ROWS.died + 1)
     with pytest.raises(InputError, match=r"--event-value.*stays charged"):
         trained(rows)
-    with pytest.raises(InputError, match="Hardly any row has the event"):
+    with pytest.raises(InputError, match="No row has the label 'dead'"):
         trained(rows, event_value="dead")
     with pytest.raises(InputError, match="Hardly any row can be learnt from"):
         trained(rows.assign(died=""))

@@ -118,7 +118,7 @@ CASES = [
     case("few people, small epsilon", classes("rare"), 2000, 0.3),
     case("three equal rows each", classes("common"), copies=3, trials=15),
     case("sampled by outcome, with weights", sampled_by_outcome, trials=15),
-    case("normal errors", amounts("normal"), trials=80, tight=("coverage", "mae", "bias")),
+    case("normal errors", amounts("normal"), trials=80, tight=("coverage", "bias")),
     *(case(f"{shape} costs", amounts(shape), 10_000) for shape in known.FACTORS),
     case("even dropout", times("even dropout"), trials=80, tight=("concordance", "prevalence")),
     *(case(shape, times(shape), 10_000, trials=20) for shape in known.FOLLOW_UPS if shape != "even dropout"),

@@ -122,12 +122,12 @@ def margin_trial(population, seed, **options):
 def noisy_band_trial(seed):
     """Theorem A is attacked in test_bounds_attacks.py. This tests what it is told about the fit."""
     generator = np.random.default_rng(seed)
-    labels = generator.integers(2, size=2500)
-    points = generator.normal(size=(2500, 120)) + 0.3 * (labels[:, None] - 0.5)
+    labels = generator.integers(2, size=5000)
+    points = generator.normal(size=(5000, 200)) + 0.2 * (labels[:, None] - 0.5)
     model = guard(pd.DataFrame(points).add_prefix("m").assign(y=labels), model="naive-bayes", max_queries=2)
     if reticent.certify(model).bound == "the noisy band":
         scorer, table = model.defence.scorer, read_table(pd.DataFrame(points[:500]).add_prefix("m"))
-        errors, in_widths = scorer.scores(table)[:, 0] - 0.3 * points[:500].sum(axis=1), scorer.basis(table)
+        errors, in_widths = scorer.scores(table)[:, 0] - 0.2 * points[:500].sum(axis=1), scorer.basis(table)
         yield NORMAL_ERROR, normal_error(errors, in_widths @ scorer.shapes[0], model.defence.evidence.covariance)
 
 
@@ -200,10 +200,10 @@ CASES = [
     band_case("copies with ids", replace(PLAIN, rows=600), spoil=copied),
     band_case("blanks", BLANKS),
     band_case("correlated columns", CORRELATED),
-    band_case("rare outcome, automatic threshold", RARE_OUTCOME),
+    band_case("rare outcome, automatic threshold", RARE_OUTCOME, 20, False),
     band_case("few events in each town, threshold 0.05", FEW_EVENTS_IN_A_TOWN, 8, False, threshold=0.05),
     band_case("three classes", THREE_CLASSES),
-    band_case("heavy ridge, rare group", RARE_GROUP, 10, ridge=0.01),
+    band_case("heavy ridge, rare group", RARE_GROUP, 10, False, ridge=0.01),
     band_case("additive, lognormal tail", LONG_TAIL, 12, False, model="additive"),
     band_case("kernel", PLAIN, 6, False, model="kernel-logistic"),
     band_case("naive Bayes", NORMAL_CLASSES, model="naive-bayes"),

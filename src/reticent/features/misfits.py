@@ -78,7 +78,12 @@ class Misfits:
     states: np.ndarray  # rows by columns
     usual: np.ndarray  # columns by the fields of Gaps; NaN where they are not known
     is_category: np.ndarray
-    quotes: bool  # whether messages hold cells and exact counts
+    is_for_sender: bool
+
+    @property
+    def quotes(self) -> bool:
+        """Whether messages hold cells and exact counts."""
+        return self.is_for_sender or logs_private()
 
     @classmethod
     def of(
@@ -95,7 +100,7 @@ class Misfits:
                 states[:, position] = _states(table, name, column)
         usual = np.array([(gaps or {}).get(name, (np.nan, np.nan)) for name in columns]).reshape(-1, 2)
         is_category = np.array([isinstance(column, CategoryColumn) for column in columns.values()], dtype=bool)
-        return cls(table, list(columns), states, usual, is_category, for_sender or logs_private())
+        return cls(table, list(columns), states, usual, is_category, for_sender)
 
     def blind_rows(self, rows: slice = slice(None)) -> np.ndarray:
         """Whether no cell of each row tells the model anything. In a model of one column, a usual gap does."""
@@ -115,6 +120,7 @@ class Misfits:
         is_news = (np.isnan(self.usual[:, 1]) & ~self.is_category) | _are_more_than(
             odd, len(states), unlisted, _SHARE_UNSEEN
         )
+        is_news |= self.is_for_sender and len(states) < _ROWS_TO_MISS_A_COLUMN  # too few to judge by their share
         is_lost = is_news & (2 * odd > filled)
         if len(lost := np.flatnonzero(is_lost)):
             example = self._example(states, lost[0], start)
