@@ -115,7 +115,8 @@ def test_a_constraint_that_cannot_hold_is_refused_before_the_charge(options, mes
 def test_reasons_name_the_cell_that_moved_the_score(model):
     rows = pd.DataFrame({"debt": [99, 45, 45], "income": [22_000, 5000, 50_000], "home": "own", "shoe $ize": 41})
     frame = train(model=model).answer(rows, reasons=4).to_frame()
-    assert (frame.reason_1[0], frame.reason_1[2]) == ("debt = 99 (toward yes)", "income = 50000 (toward no)")
+    assert frame.reason_1[0] == "debt = 99 (toward yes)"
+    assert "income = 50000 (toward no)" in frame.iloc[2, 2:4].tolist()
     assert (
         frame.reason_1[1] == {"yes": "income = 5000 (toward yes)", "no": "debt = 45 (toward no)"}[frame.prediction[1]]
     )

@@ -61,7 +61,7 @@ def test_a_published_model_keeps_its_reasons(card, cli):
     own, given = (model.answer(NEW, reasons=2).to_frame() for model in (card, reticent.load("guarded")))
     is_answered = given.status == "answered"
     assert given[is_answered].equals(own[is_answered]) and set(given.reason_1[~is_answered].fillna("")) == {""}
-    key = cli("keys create clerk --json").json["key"]
+    key = cli("keys create --name clerk --json").json["key"]
     with TestClient(create_app(["guarded"]), headers={"Authorization": f"Bearer {key}"}) as service:
         served = service.post("/predict/guarded", json={"rows": NEW[is_answered][:3].to_dict("records"), "reasons": 1})
     assert [answer["reason_1"] for answer in served.json()["answers"]] == own.reason_1[is_answered][:3].tolist()
