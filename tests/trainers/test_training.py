@@ -158,7 +158,7 @@ def test_the_estimates_interval_covers_the_truth(rows, rate):
     generator, entropy, covered = np.random.default_rng(0), SeededEntropy(0), 0
     for _ in range(500):
         data = private({"y": (generator.random(rows) < rate).astype(int)}, entropy=entropy)
-        found = buy_estimate(Sample(data), None, AlwaysOne(), 0.04 if rows > 300 else 0.9)
+        found = buy_estimate(Sample(data), None, AlwaysOne(), 1, 0.04 if rows > 300 else 0.9)
         covered += found.low <= rate <= found.high
     assert stats.binomtest(covered, 500, 0.95, alternative="less").pvalue > 1e-4
 

@@ -73,23 +73,27 @@ def buy_estimates(
         share = run.held_out.budget.share_left / (len(names) - names.index(head.target.name)) * (1 - 1e-9)
         if not run.task.numeric:
             rare, sample = rare_class(outcome.counts), Sample(run.held_out, run.weighting.rows_each or 1)
-            found = buy_estimate(sample, encoder, head, share * (_ACCURACY_BESIDE_RISKS if rare else 1))
+            for_accuracy = share * (_ACCURACY_BESIDE_RISKS if rare else 1)
+            found = buy_estimate(sample, encoder, head, int(outcome.counts.argmax()), for_accuracy)
             risks = rare and _buy_risks(run, encoder, head, rare, share * (1 - _ACCURACY_BESIDE_RISKS))
-            estimates.append(replace(found, commonest=float(outcome.counts.max() / outcome.counts.sum()), risks=risks))
+            estimates.append(replace(found, risks=risks))
         elif measured := _buy_figures(run, encoder, head, Wishes(), share):
             figures = tuple(measured.figures), tuple(measured.figures.values())
             numeric.append(NumericEstimate(head.target.name, run.task.kind, *figures, measured.notes))
     return tuple(estimates), tuple(numeric)
 
 
-def buy_estimate(sample: Sample, encoder: Encoder, head: Head, share: float) -> Estimate:
-    def is_wrong(rows: Table) -> np.ndarray:
-        truth = head.target.codes(rows)
-        return np.where(truth < 0, -1, head.decide_apart(encoder, rows) != truth)
+def buy_estimate(sample: Sample, encoder: Encoder, head: Head, commonest: int, share: float) -> Estimate:
+    """The share of the `commonest` class is measured on the same rows, so that the accuracy can be set beside it."""
 
-    (right, wrong), sigma = sample.counts(f"accuracy on {head.target.name}", share, is_wrong, 2)
+    def cell(rows: Table) -> np.ndarray:
+        truth = head.target.codes(rows)
+        return np.where(truth < 0, -1, 2 * (head.decide_apart(encoder, rows) != truth) + (truth != commonest))
+
+    counts, sigma = sample.counts(f"accuracy on {head.target.name}", share, cell, 4)
+    (right, wrong), (usual, others) = counts.reshape(2, 2), counts.reshape(2, 2).T
     found = SHARE.published(share_of(right, wrong, sigma))
-    return Estimate(head.target.name, found.value, found.low, found.high)
+    return Estimate(head.target.name, found.value, found.low, found.high, share_of(usual, others, sigma).value)
 
 
 def _buy_risks(run: Run, encoder: Encoder, head: Head, rare: RareClass, share: float) -> RiskEstimate | None:
