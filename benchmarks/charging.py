@@ -20,12 +20,12 @@ import pyarrow.parquet
 from large_table import generate
 
 import reticent
-from reticent.accounting.budget import gaussian_cost
 from reticent.accounting.guarantee import Guarantee
 from reticent.connection_strings import is_postgres
-from reticent.core import PrivateDataset
 from reticent.ledger.database import transaction
-from reticent.ledger.units import Roll
+from reticent.ledger.units import UnitCharges
+from reticent.privacy import PrivateDataset
+from reticent.privacy.budget import gaussian_cost
 
 RUN = Guarantee(1, 1e-8)
 
@@ -71,7 +71,7 @@ def repeat_charges(ledger: reticent.Ledger, people: int) -> None:
     ledger.set_cap(dataset, 3, per_unit=True)
     for _ in range(9):
         began = time.perf_counter()
-        ledger.charge(dataset, "id", RUN, "train", cost, Roll(lambda: [names]))
+        ledger.charge(dataset, "id", RUN, "train", cost, UnitCharges(lambda: [names]))
         seconds = round(time.perf_counter() - began, 1)
         with transaction(ledger.location) as session:
             query = "SELECT sum(length(records)) FROM units WHERE account = ?"

@@ -15,13 +15,12 @@ from sklearn.linear_model import LogisticRegression
 from splits import load_split
 from threadpoolctl import threadpool_limits
 
-from reticent.accounting.budget import PrivacyBudget
 from reticent.accounting.guarantee import Guarantee
-from reticent.core import GaussianVote, PrivateDataset
-from reticent.core.teachers import kept
-from reticent.learners.lesson import Lesson
-from reticent.learners.specs import resolve_learner
-from reticent.noise.entropy import Entropy
+from reticent.learners.specs import TeacherTask, resolve_learner
+from reticent.privacy import GaussianVote, PrivateDataset
+from reticent.privacy.budget import PrivacyBudget
+from reticent.privacy.noise import Entropy
+from reticent.privacy.teachers import kept
 from reticent.tables import Target, read_table
 
 TEACHERS = 250
@@ -40,7 +39,7 @@ def fit(table, learner):
     started = time.perf_counter()
     with patch.object(kept, "fuse", wraps=kept.fuse) as fuse:
         fitted = kept.SecretTeachers.fit(
-            data, rule, Lesson(columns, None, targets, resolve_learner(learner, "teacher")), 1
+            data, rule, TeacherTask(columns, None, targets, resolve_learner(learner, "teacher")), 1
         )
     return fitted, fuse.call_args.args[0], time.perf_counter() - started
 

@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from reticent.guarded.band.radius import error_sizes
-from reticent.guarded.building import LabelledRows
-from reticent.guarded.calibration import Aim
-from reticent.guarded.gate import NO_RESPONSE
-from reticent.guarded.recipes import Family
+from reticent.guards.band.radius import error_sizes
+from reticent.guards.building import LabelledRows
+from reticent.guards.calibration import GateSettings
+from reticent.guards.gate import NO_RESPONSE
+from reticent.guards.methods import Family
 from reticent.tables import Table, Target, read_table
 
 TABLES = "adult bank credit_default flchain credit_scoring magic"
@@ -79,7 +79,7 @@ for name in given.tables:
     can_search = len(classes) == 2 and given.model != "kernel-logistic" and given.threshold == 0.5
     for _ in range(given.resamples):
         drawn = population.take(generator.integers(len(codes), size=len(codes)))
-        built = family.band(drawn, Aim(given_threshold=given.threshold))
+        built = family.band(drawn, GateSettings(given_threshold=given.threshold))
         if built.uncertified:
             continue
         scorer, whole = built.scorer, family.design.unpenalised(built.scorer.basis, population)

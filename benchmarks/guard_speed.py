@@ -16,8 +16,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import reticent
-from reticent.noise.entropy import Entropy
-from reticent.noise.normal import rounded_normal
+from reticent.privacy.noise import Entropy, rounded_normal
 from reticent.progress import muted
 from reticent.tables import read_table
 

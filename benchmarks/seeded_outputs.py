@@ -79,7 +79,9 @@ if __name__ == "__main__":
         show("pooled", answers(reticent.pool([train(dataset=site, insecure_seed=len(site)) for site in ("n", "so")])))
         show("points", reticent.explain("scorecard").to_frame().to_csv())
         for rule in ("stable", "gaussian"):
-            teachers = reticent.teach(ROWS, rule=rule, queries=50 if rule == "gaussian" else None, unit="", jobs=1, **COMMON)
+            teachers = reticent.teach(
+                ROWS, rule=rule, queries=50 if rule == "gaussian" else None, unit="", jobs=1, **COMMON
+            )
             show(f"teach {rule}", teachers.receipt.slices, teachers.receipt.rules)
         for model in ("logistic", "additive", "naive-bayes", "tree"):
             guard = reticent.guard(ROWS, target="y", features="age,dose,ward", unit="", model=model, dataset=model)

@@ -16,12 +16,11 @@ from art.estimators.classification import BlackBoxClassifierNeuralNetwork
 from splits import load_split
 from xgboost import XGBClassifier
 
-from reticent.audit.attacks.simba import simba
-from reticent.audit.defences import behind, open_gate
-from reticent.audit.game import AttackGoal, play
-from reticent.audit.space import Space
-from reticent.guarded.gate import PROBABILITIES
-from reticent.noise.entropy import Entropy
+from reticent.audit.attacks.search import simba
+from reticent.audit.game import AttackGoal, Space, play
+from reticent.audit.subjects import behind, open_gate
+from reticent.guards.gate import PROBABILITIES
+from reticent.privacy.noise import Entropy
 
 ROWS, QUERIES, STEP = 1000, 100, 0.2
 

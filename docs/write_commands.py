@@ -9,8 +9,8 @@ from pathlib import Path
 
 import typer
 
-from reticent.cli.file_options import FileOptions
 from reticent.cli.main import app
+from reticent.cli.options import FileOptions
 
 OPENING = """# Commands
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 from informed import Prior, linear_game
 
-from reticent.audit.defences import Score, behind
 from reticent.audit.game import AttackGoal, Respond
-from reticent.guarded.gate import MarginGate
-from reticent.noise.entropy import Entropy
+from reticent.audit.subjects import Score, behind
+from reticent.guards.gate import MarginGate
+from reticent.privacy.noise import Entropy
 
 JUDGE_DRAWS = 200  # what `play` asks for by default; no attacker here repeats an input that many times
 

@@ -20,8 +20,8 @@ from PIL import Image
 from scipy import optimize
 
 from reticent.audit.game import judge, play
-from reticent.guarded.bounds import margin_error_rate, no_response_rate
-from reticent.noise.entropy import SeededEntropy
+from reticent.guards.bounds import margin_error_rate, no_response_rate
+from reticent.privacy.noise import SeededEntropy
 
 GAMES, NO_RESPONSE, DELTA = 40, 0.1, 0.05
 NOISE = 1 / np.sqrt(2 * np.log(2 / DELTA))  # τ/α in the paper's experiments

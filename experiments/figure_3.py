@@ -18,12 +18,11 @@ from crossing import queries_to_win
 from PIL import Image, ImageOps
 from resnet import resnet
 
-from reticent.audit.attacks.simba import simba
-from reticent.audit.defences import noiseless_gate
-from reticent.audit.game import AttackGoal, Standing, play
-from reticent.audit.space import Space
-from reticent.guarded.gate import NO_RESPONSE, PROBABILITIES, MarginGate
-from reticent.noise.entropy import SeededEntropy
+from reticent.audit.attacks.search import simba
+from reticent.audit.game import AttackGoal, Space, Standing, play
+from reticent.audit.subjects import noiseless_gate
+from reticent.guards.gate import NO_RESPONSE, PROBABILITIES, MarginGate
+from reticent.privacy.noise import SeededEntropy
 
 SIDE, FREQUENCIES = 96, 16
 GUARD = MarginGate(PROBABILITIES, alpha=0.7, tau=0.05)

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from reticent.audit.attacks.probing import probe
-from reticent.audit.defences import behind
-from reticent.audit.game import Arena, AttackGoal, Replies, Respond
-from reticent.audit.space import Space
-from reticent.guarded.gate import MARGINS, MarginGate
-from reticent.noise.entropy import Entropy
+from reticent.audit.attacks.linear import probe
+from reticent.audit.game import Arena, AttackGoal, Replies, Respond, Space
+from reticent.audit.subjects import behind
+from reticent.guards.gate import MARGINS, MarginGate
+from reticent.privacy.noise import Entropy
 
 
 @dataclass(frozen=True)

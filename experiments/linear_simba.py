@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from informed import best_wrong_input
 
-from reticent.audit.attacks.simba import simba
+from reticent.audit.attacks.search import simba
 from reticent.audit.game import Arena
 
 

@@ -17,8 +17,8 @@ from crossing import WINNING, queries_to_win
 from informed import Prior, best_wrong_input, orthogonal, sign_attack
 
 from reticent.audit.game import Standing, play
-from reticent.guarded.bounds import Game, Spread, linear_budgets, paper_tau
-from reticent.noise.entropy import SeededEntropy
+from reticent.guards.bounds import Game, Spread, linear_budgets, paper_tau
+from reticent.privacy.noise import SeededEntropy
 
 COLUMNS, ALPHA = 1024, 32.0
 TAU, IDEAL = paper_tau(ALPHA), np.full(COLUMNS, 0.5)

@@ -18,9 +18,9 @@ from reticent.ledger.accounts import Ledger
 
 # `pytest -m quick` runs these, in under a minute.
 QUICK = (
-    "accounting/ noise/ discovery/ user_code/ core/test_boundary core/test_gradients core/test_replay core/test_stable "
-    "guarded/test_bounds.py ledger/test_ledger.py service/test_service.py store/test_formats store/test_store.py "
-    "tables/test_cells tables/test_files tables/test_neighbouring tables/test_tables"
+    "accounting/ profiles/ privacy/test_noise privacy/test_boundary privacy/test_gradients privacy/test_replay "
+    "privacy/test_stable guards/test_bounds.py ledger/test_ledger.py service/test_service.py store/test_formats "
+    "store/test_store.py tables/test_cells tables/test_files tables/test_neighbouring tables/test_tables"
 )
 
 
@@ -40,8 +40,8 @@ def pytest_collection_modifyitems(items):
 def few_made_up_rows():
     """They take most of a small run's time. For modules that test something other than how well a model learns."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("reticent.discovery.stand_ins._MOST_ROWS", 600)
-        patch.setattr("reticent.trainers.distil._MOST_ROWS", 1500)
+        patch.setattr("reticent.profiles.synthetic._MOST_ROWS", 600)
+        patch.setattr("reticent.training.distil._MOST_ROWS", 1500)
         yield
 
 
@@ -62,7 +62,7 @@ def private_logs(monkeypatch):
 @pytest.fixture
 def any_lone_key(monkeypatch):
     """Only δ bounds the chance of showing a key that one unit holds, so that the chance is large enough to measure."""
-    monkeypatch.setattr("reticent.accounting.budget._CHANCE_OF_ANY_LONE_KEY", math.inf)
+    monkeypatch.setattr("reticent.privacy.budget._CHANCE_OF_ANY_LONE_KEY", math.inf)
 
 
 @pytest.fixture(scope="session")

@@ -8,19 +8,19 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn import metrics
 
-from reticent.accounting.budget import PrivacyBudget
 from reticent.accounting.guarantee import Guarantee
-from reticent.core import PrivateDataset
 from reticent.evaluation import MEASURES
 from reticent.evaluation.exact import concordance
-from reticent.evaluation.measures import Wishes
+from reticent.evaluation.measures import EvaluationSettings
 from reticent.evaluation.sample import buy_sample
 from reticent.models.numeric_heads import NumberHead, TimeHead
 from reticent.models.student import Head
-from reticent.noise.entropy import SeededEntropy
+from reticent.privacy import PrivateDataset
+from reticent.privacy.budget import PrivacyBudget
+from reticent.privacy.noise import SeededEntropy
 from reticent.tables import NumberTarget, Table, Target, TimeTarget, text_array
 from reticent.targets.conformal import Intervals
-from reticent.targets.warp import Warp
+from reticent.targets.distribution import Warp
 from reticent.targets.weights import Weighting
 
 # From a standard normal signal to the true logit, and to the model's risk.
@@ -98,7 +98,9 @@ def head_for(rows, bounds=None):
 
 
 def measures(head, column="outputs", **wishes):
-    return MEASURES[head.target.kind](head, column, Wishes(at=AT if isinstance(head, TimeHead) else None, **wishes))
+    return MEASURES[head.target.kind](
+        head, column, EvaluationSettings(at=AT if isinstance(head, TimeHead) else None, **wishes)
+    )
 
 
 def private(rows, head, epsilon, seed, rows_each=1):

@@ -1,10 +1,10 @@
 """Private data sets that no ledger hears of."""
 
-from reticent.accounting.budget import PrivacyBudget
 from reticent.accounting.guarantee import Guarantee
-from reticent.core import GaussianVote, PrivateDataset, SecretTeachers
-from reticent.learners.lesson import Lesson
-from reticent.noise.entropy import SeededEntropy
+from reticent.learners.specs import TeacherTask
+from reticent.privacy import GaussianVote, PrivateDataset, SecretTeachers
+from reticent.privacy.budget import PrivacyBudget
+from reticent.privacy.noise import SeededEntropy
 from reticent.tables import read_table
 
 
@@ -20,4 +20,4 @@ def fit_teachers(rows, shards, columns, targets, learner):
     data, rule = private(rows), GaussianVote(len(shards), 1e9, 1)
     data.budget.pay_for_rule(rule, 1)
     data._shards = lambda teachers: shards
-    return SecretTeachers.fit(data, rule, Lesson(dict.fromkeys(columns), None, targets, learner), 1)
+    return SecretTeachers.fit(data, rule, TeacherTask(dict.fromkeys(columns), None, targets, learner), 1)

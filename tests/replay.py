@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import reticent
-from reticent.core import PrivateDataset
-from reticent.noise.entropy import SeededEntropy
-from reticent.trainers.rules import RULES
+from reticent.privacy import PrivateDataset
+from reticent.privacy.noise import SeededEntropy
+from reticent.training.rules import RULES
 
 
 class AlignedEntropy(SeededEntropy):

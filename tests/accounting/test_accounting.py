@@ -7,7 +7,7 @@ import pytest
 from private_rows import private
 from scipy import stats
 
-from reticent.accounting.gaussian import delta_at, epsilon_for, key_threshold, mu_for, sigma_for
+from reticent.accounting.curves import delta_at, epsilon_for, key_threshold, mu_for, sigma_for
 from reticent.accounting.guarantee import EPSILON_RANGE, SMALLEST_DELTA
 
 

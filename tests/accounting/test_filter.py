@@ -11,13 +11,12 @@ from dp_accounting.pld import privacy_loss_distribution as pld
 from scipy.optimize import brentq
 from scipy.stats import norm
 
-from reticent.accounting.cost import Cost
+from reticent.accounting.curves import epsilon_for
 from reticent.accounting.filter import Filter, Spend
-from reticent.accounting.gaussian import epsilon_for
-from reticent.accounting.guarantee import Guarantee
+from reticent.accounting.guarantee import Cost, Guarantee
 from reticent.ledger.history import Account, Cap, Release
-from reticent.noise.entropy import Entropy
-from reticent.trainers.rules import RULES, RuleRequest, open_budget
+from reticent.privacy.noise import Entropy
+from reticent.training.rules import RULES, RuleRequest, open_budget
 
 STEP = 0.004
 LOSSES = np.arange(-8, 12, STEP)

@@ -7,7 +7,7 @@ from processes import Python
 from sample_tables import loans
 
 import reticent
-from reticent.extras import missing_extra
+from reticent.errors import missing_extra
 
 GIT = {"url": "https://example.org/r.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
 
@@ -23,7 +23,7 @@ GIT = {"url": "https://example.org/r.git", "vcs_info": {"vcs": "git", "commit_id
 )
 def test_a_missing_extra_is_installed_from_where_reticent_came(monkeypatch, origin, wanted):
     installed = SimpleNamespace(read_text=lambda _: origin and json.dumps(origin))
-    monkeypatch.setattr("reticent.extras.distribution", lambda _: installed)
+    monkeypatch.setattr("reticent.errors.distribution", lambda _: installed)
     assert str(missing_extra("It", "onnx")).endswith(f"Run: pip install {wanted}")
 
 

@@ -9,9 +9,8 @@ from sklearn import metrics
 import reticent
 from reticent.answers import Labels
 from reticent.forecast import routes
-from reticent.forecast.goals import least
-from reticent.forecast.population import Population
-from reticent.forecast.risks import risk_figures
+from reticent.forecast.population import Population, risk_figures
+from reticent.forecast.routes import least
 from reticent.tables import Target, TaskRequest
 from reticent.tables.reading.opening import read_task
 

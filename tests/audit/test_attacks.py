@@ -6,12 +6,11 @@ from informed import Prior, best_wrong_input, linear_game, orthogonal, sign_atta
 from scipy import optimize, stats
 
 from reticent import bounds
-from reticent.audit.defences import behind, open_gate
-from reticent.audit.game import AttackGoal, judge, play
+from reticent.audit.game import AttackGoal, Space, judge, play
 from reticent.audit.robustness import ATTACKS
-from reticent.audit.space import Space
-from reticent.guarded.gate import MARGINS, MarginGate
-from reticent.noise.entropy import SeededEntropy
+from reticent.audit.subjects import behind, open_gate
+from reticent.guards.gate import MARGINS, MarginGate
+from reticent.privacy.noise import SeededEntropy
 
 # Two numbers, a whole number, a fixed number, and three categories of which one may change.
 SPACE = Space(

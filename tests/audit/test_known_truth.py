@@ -7,13 +7,13 @@ from sample_tables import blobs
 from sklearn.tree import DecisionTreeClassifier
 
 import reticent
-from reticent.audit.defences import open_gate
 from reticent.audit.known_truth import TRUTH_ATTACKS, audit_known_truth
 from reticent.audit.points import Reach
 from reticent.audit.robustness import Plan
+from reticent.audit.subjects import open_gate
 from reticent.audit.truths import Contender, Trial
-from reticent.guarded.gate import MARGINS
-from reticent.noise.entropy import SeededEntropy
+from reticent.guards.gate import MARGINS
+from reticent.privacy.noise import SeededEntropy
 from reticent.tables import read_table
 
 pytestmark = pytest.mark.usefixtures("files")

@@ -16,30 +16,25 @@ from sample_tables import loans
 from scipy.stats import norm
 from typer.testing import CliRunner
 
-from reticent.accounting.gaussian import epsilon_for
+from reticent.accounting.curves import epsilon_for, most_caught
 from reticent.accounting.guarantee import Guarantee
-from reticent.accounting.membership import most_caught
-from reticent.accounting.stable import weights
+from reticent.accounting.votes import weights
 from reticent.audit.privacy import suite
-from reticent.audit.privacy.bound import lower_bound
+from reticent.audit.privacy.bound import SHOWN, lower_bound
 from reticent.audit.privacy.membership import audit_membership, lines, true_positive_rates
-from reticent.audit.privacy.planting import SHOWN
 from reticent.audit.privacy.rules import planted_moves
 from reticent.audit.privacy.suite import Setup, run_audits
-from reticent.cli.audit_privacy import audit_privacy
-from reticent.core import PrivateDataset, dataset
-from reticent.core.gradients import Gradients
-from reticent.core.rules import gaussian, sparse_vector, stable
-from reticent.core.teachers import summed
+from reticent.cli.auditing import audit_privacy
 from reticent.errors import InputError
-from reticent.noise.discrete import discrete_laplace
-from reticent.noise.entropy import SeededEntropy
-from reticent.noise.normal import rounded_normal
+from reticent.privacy import PrivateDataset, dataset, rules
+from reticent.privacy.gradients import Gradients
+from reticent.privacy.noise import SeededEntropy, discrete_laplace, rounded_normal
+from reticent.privacy.teachers import summed
 from reticent.tables import Target, read_table
 from reticent.tables.units import Units
 from reticent.targets import numbers, times
 from reticent.targets.distribution import Distribution
-from reticent.trainers.rules import RuleRequest
+from reticent.training.rules import RuleRequest
 
 CLAIM = Guarantee(1, 1e-3)
 # Each fault below is caught with the trials at which the sound code passes.
@@ -67,10 +62,10 @@ def audit(name, trials=None):
 
 
 def divide_noise(monkeypatch, by):
-    for module in (gaussian, dataset):
+    for module in (rules, dataset):
         monkeypatch.setattr(module, "rounded_normal", lambda at, sigma, bits: rounded_normal(at, sigma / by, bits))
-    monkeypatch.setattr(sparse_vector, "discrete_laplace", lambda scale, bits: discrete_laplace(scale / by, bits))
-    monkeypatch.setattr(stable, "weights", lambda base, teachers: weights(base**by, teachers))
+    monkeypatch.setattr(rules, "discrete_laplace", lambda scale, bits: discrete_laplace(scale / by, bits))
+    monkeypatch.setattr(rules, "weights", lambda base, teachers: weights(base**by, teachers))
 
 
 def command(*arguments):
@@ -149,7 +144,9 @@ def test_sharding_by_row_is_caught(name, monkeypatch):
 
 
 def test_clipping_rows_instead_of_units_is_caught(monkeypatch):
-    monkeypatch.setattr("reticent.core.gradients.Gradients", lambda *arguments: Gradients(*arguments[:-1], units=None))
+    monkeypatch.setattr(
+        "reticent.privacy.gradients.Gradients", lambda *arguments: Gradients(*arguments[:-1], units=None)
+    )
     assert audit("descent", 300).exceeds_claim
 
 
@@ -170,7 +167,7 @@ def test_keys_without_a_threshold_are_caught(name, monkeypatch):
 
 
 def test_a_sparse_vector_without_a_threshold_is_caught(monkeypatch):
-    monkeypatch.setattr(sparse_vector, "threshold", lambda *_: 0.0)
+    monkeypatch.setattr(rules, "threshold", lambda *_: 0.0)
     assert audit("sparse-vector", 1500).exceeds_claim
 
 

@@ -20,7 +20,7 @@ import typer
 from servers import free_port
 
 import reticent
-from reticent.accounting.membership import best_guess, most_caught
+from reticent.accounting.curves import best_guess, most_caught
 from reticent.cli.main import app
 
 ROOT = Path(__file__).parents[2]

@@ -7,11 +7,11 @@ from known_risks import exact_figures, head_for, measures, people, private
 from scipy.special import expit
 from scipy.stats import binom, binomtest
 
-from reticent.evaluation.comparison import buy_comparisons
-from reticent.evaluation.groups import buy_groups
 from reticent.evaluation.intervals import share_of
+from reticent.evaluation.measures import buy_comparisons
+from reticent.evaluation.run import buy_groups
 from reticent.evaluation.sample import Groups
-from reticent.figure import WITHHELD
+from reticent.runs.receipt import WITHHELD
 from reticent.tables import Table, text_array
 
 FALSE_ALARMS = 1e-4  # of each count of misses, if its intervals cover 95% of the time

@@ -4,13 +4,10 @@ import numpy as np
 import pytest
 from sample_tables import loans
 
-from reticent.features.additive import additive_basis
-from reticent.features.design import Design, Kernel
+from reticent.features.design import Design, Kernel, additive_basis
 from reticent.features.encoding import Representation, fit_encoder
-from reticent.features.exact import fine_product, snap
-from reticent.features.feature_map import FeatureMap
-from reticent.features.packing import Packing, packed
-from reticent.features.whole import WholeMatrix, WholeRows
+from reticent.features.exact import IntegerMatrix, IntegerRows, fine_product, snap
+from reticent.features.feature_map import FeatureMap, Packing, packed
 from reticent.tables import infer_schema, read_table
 
 
@@ -35,8 +32,8 @@ def test_packed_coordinates_unpack_to_the_same_bits(encoded):
 def test_whole_products_equal_integer_arithmetic_however_long_the_rows(length):
     generator = np.random.default_rng(0)
     values = (generator.uniform(0.9, 1.1, (40, 700)) * length / 700**0.5).astype(np.float32)
-    columns = WholeMatrix.of(generator.uniform(0.9, 1.1, (700, 9))).whole
-    integers, rows = np.rint(values).astype(np.int64), WholeRows(values.copy())
+    columns = IntegerMatrix.of(generator.uniform(0.9, 1.1, (700, 9))).whole
+    integers, rows = np.rint(values).astype(np.int64), IntegerRows(values.copy())
     assert np.array_equal(rows.times(columns), (integers @ columns.astype(np.int64)).astype(np.float32))
     assert np.array_equal(rows.squares, (integers**2).sum(axis=1).astype(np.float32))
     assert np.array_equal(rows.scaled(np.full(40, 0.5, dtype=np.float32)), integers / 2)

@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import reticent
-from reticent.core import PublicVote
-from reticent.learners.label_settings import recoded_settings
+from reticent.learners.fitting import recoded_settings
 from reticent.learners.specs import resolve_learner
+from reticent.privacy import PublicVote
 from reticent.tables import read_table
 
 pytestmark = pytest.mark.usefixtures("few_made_up_rows")

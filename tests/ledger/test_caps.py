@@ -17,13 +17,13 @@ from test_ledger_copies import records
 
 import reticent
 from reticent import BudgetError, InputError, Ledger
-from reticent.accounting.budget import gaussian_cost
 from reticent.accounting.guarantee import Guarantee
 from reticent.forecast.routes import Outlook
 from reticent.ledger import units
 from reticent.ledger.database import transaction
 from reticent.ledger.layout import ADDED_TABLES
-from reticent.ledger.moving import move_ledger
+from reticent.ledger.maintenance import move_ledger
+from reticent.privacy.budget import gaussian_cost
 
 FORK = multiprocessing.get_context("fork")
 
@@ -31,7 +31,7 @@ FORK = multiprocessing.get_context("fork")
 def charge(ledger, people=(), epsilon=1, dataset="a"):
     """As a default run of `train` would. Returns the people who take part."""
     guarantee, ids = Guarantee(epsilon, 1e-6), [str(person) for person in people]
-    roll = units.Roll(lambda: [ids])
+    roll = units.UnitCharges(lambda: [ids])
     ledger.charge(dataset, "id", guarantee, "train", gaussian_cost(guarantee, shows_keys=True), roll)
     if not roll.is_charged:
         return set(people)

@@ -11,7 +11,7 @@ from processes import Python
 
 from reticent import BudgetError, InputError, Ledger
 from reticent.accounting.guarantee import Guarantee
-from reticent.ledger import moving
+from reticent.ledger import maintenance
 from reticent.ledger.counters import hold_counter, open_counter
 from reticent.ledger.keys import Key, create_key, list_keys
 
@@ -142,19 +142,19 @@ def test_a_ledger_moves_whole_and_the_old_one_is_retired(ledger, postgres_ledger
 
 
 def test_a_move_that_is_cut_short_leaves_no_live_ledger_until_it_is_finished(ledger, postgres_ledger, monkeypatch):
-    before, copy = filled(ledger), moving.copy_records
+    before, copy = filled(ledger), maintenance.copy_records
 
     def fail_at_the_end(old, new):
         copy(old, new)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(moving, "copy_records", fail_at_the_end)
-        moving.move_ledger(ledger, postgres_ledger)
+        patch.setattr(maintenance, "copy_records", fail_at_the_end)
+        maintenance.move_ledger(ledger, postgres_ledger)
     for either in (ledger, postgres_ledger):
         with pytest.raises(InputError, match="move is unfinished"):
             either.charge("a", "patient", TENTH, "train")
-    moving.move_ledger(ledger, postgres_ledger)
+    maintenance.move_ledger(ledger, postgres_ledger)
     assert postgres_ledger.accounts() == before[0]
 
 
@@ -162,7 +162,7 @@ def test_a_ledger_in_use_is_never_moved_onto(ledger):
     before = filled(ledger)
     Ledger("other.db").set_cap("b", 1)
     with pytest.raises(InputError, match="never merged"):
-        moving.move_ledger(ledger, Ledger("other.db"))
+        maintenance.move_ledger(ledger, Ledger("other.db"))
     assert ledger.accounts() == before[0]
 
 

@@ -13,7 +13,7 @@ from reticent import InputError, Ledger
 from reticent.ledger.counters import hold_counter
 from reticent.ledger.database import transaction
 from reticent.ledger.layout import TABLES
-from reticent.ledger.moving import move_ledger
+from reticent.ledger.maintenance import move_ledger
 
 
 def records(ledger):

@@ -9,9 +9,9 @@ from sample_tables import loans
 
 import reticent
 from reticent import BudgetError, InputError
-from reticent.accounting.budget import gaussian_cost
 from reticent.accounting.guarantee import Guarantee
-from reticent.ledger.units import Roll
+from reticent.ledger.units import UnitCharges
+from reticent.privacy.budget import gaussian_cost
 from reticent.tables import text_array
 from reticent.tables.units import folded_ids
 
@@ -66,7 +66,7 @@ def test_delta_is_at_most_one_in_a_thousand(files, cli, ledger):
 
 
 def payers(ledger, ids, epsilon=3):
-    run, roll = Guarantee(epsilon, 1e-6), Roll(lambda: [list(ids)])
+    run, roll = Guarantee(epsilon, 1e-6), UnitCharges(lambda: [list(ids)])
     ledger.charge("people", "person", run, "train", gaussian_cost(run, shows_keys=True), roll)
     return [ids[at] for at in roll.rows_of_payers(folded_ids(text_array(ids)).dictionary_encode())]
 

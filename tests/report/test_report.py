@@ -10,7 +10,7 @@ from sample_tables import loans, with_people
 from scipy.optimize import linprog
 
 import reticent
-from reticent.accounting.membership import best_guess, most_caught
+from reticent.accounting.curves import best_guess, most_caught
 from reticent.report.spending import budget_shares
 
 MARKUP = ["<script>document.title='ran'</script>", '"><img src=x onerror=alert(1)>', "{{ 7*7 }}&amp;" + "w" * 200]

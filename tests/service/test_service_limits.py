@@ -150,7 +150,7 @@ def connection(folder, monkeypatch):
     ids=["silent", "slow headers", "slow headers after a reply", "slow body"],
 )
 def test_a_silent_or_slow_connection_is_closed(connection, monkeypatch, start, drip):
-    monkeypatch.setattr("reticent.service.connections._SECONDS_FOR_HEADERS", 0.2)
+    monkeypatch.setattr("reticent.service.server._SECONDS_FOR_HEADERS", 0.2)
     monkeypatch.setattr("reticent.service.calls._SECONDS_FOR_A_BODY", 0.2)
     client, is_open = connection(), True
     client.sendall(start)
@@ -167,7 +167,7 @@ def test_a_silent_or_slow_connection_is_closed(connection, monkeypatch, start, d
 
 
 def test_a_request_in_hand_outlasts_the_wait_for_headers(connection, monkeypatch):
-    monkeypatch.setattr("reticent.service.connections._SECONDS_FOR_HEADERS", 0.5)
+    monkeypatch.setattr("reticent.service.server._SECONDS_FOR_HEADERS", 0.5)
     client, body = connection(), json.dumps({"rows": [ROW] * 5000}).encode()
     client.sendall(b"POST /predict/model HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(body))
     time.sleep(0.7)

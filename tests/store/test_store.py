@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import reticent
 from reticent.store.estimators import PICKLE, SKOPS, load_estimators
-from reticent.store.manifest import MANIFEST, build_manifest
+from reticent.store.folder import MANIFEST, build_manifest
 
 
 @pytest.fixture(scope="module")

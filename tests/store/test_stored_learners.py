@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import reticent
 from reticent.learners import specs
-from reticent.store.manifest import MANIFEST, build_manifest, read_manifest
+from reticent.store.folder import MANIFEST, build_manifest, read_manifest
 from reticent.tables import read_table
 
 pytestmark = pytest.mark.usefixtures("few_made_up_rows")

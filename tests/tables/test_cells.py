@@ -130,7 +130,7 @@ def test_an_unsettled_cell_is_refused_with_its_line_and_flag(tmp_path, cells, fl
     "cells", [["1,234", "1.234", "2,5", "2.5", "$1.234"], ["01/02/2024", "13/02/2024", "02/13/2024", "2024-01-02"]]
 )
 def test_added_rows_can_get_a_file_refused_and_never_change_how_a_cell_is_read(tmp_path, monkeypatch, cells, batch):
-    monkeypatch.setattr("reticent.tables.formats.batch.CELLS_PER_BATCH", batch)
+    monkeypatch.setattr("reticent.tables.formats.memory.CELLS_PER_BATCH", batch)
     read = {}
     for rows in itertools.chain.from_iterable(itertools.permutations(cells, size) for size in (1, 2, 3, 4)):
         try:

@@ -10,7 +10,7 @@ import pytest
 
 import reticent
 from reticent.tables import read_table
-from reticent.tables.schema.kinds import run_length
+from reticent.tables.schema.inference import run_length
 
 ROWS, TRAIN = 4000, 3400
 GENERATOR = np.random.default_rng(0)

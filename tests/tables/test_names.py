@@ -13,7 +13,7 @@ from sample_tables import loans, with_people
 from sklearn.datasets import dump_svmlight_file
 
 import reticent
-from reticent.noise.entropy import SeededEntropy
+from reticent.privacy.noise import SeededEntropy
 from reticent.tables import read_table
 
 OPTIONS = {"target": "repaid", "epsilon": 4, "delta": 1e-5}
@@ -62,7 +62,7 @@ def test_the_slices_of_a_run_that_buys_names_fit_the_guarantee():
 @pytest.mark.usefixtures("any_lone_key")
 def test_a_lone_key_is_shown_no_more_often_than_its_delta_allows(monkeypatch):
     """With one column allowed the bound is tight: 0.0125 of 4,000 runs. Seeded; a false alarm has a chance of 1e-4."""
-    monkeypatch.setattr("reticent.core.dataset.MOST_COLUMNS", 1)
+    monkeypatch.setattr("reticent.privacy.dataset.MOST_COLUMNS", 1)
     table, entropy = read_table({"lone": ["x"]}), SeededEntropy(0)
     shown = 0
     for _ in range(4000):

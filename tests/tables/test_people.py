@@ -87,7 +87,7 @@ def test_repeated_ids_are_refused_unless_rows_are_said_to_be_people(ids):
 
 def test_repeats_are_found_far_apart_in_a_streamed_file_and_in_json_lines(monkeypatch):
     monkeypatch.setattr("reticent.tables.reading.streaming.MOST_CELLS_IN_MEMORY", 500)
-    monkeypatch.setattr("reticent.tables.formats.batch.CELLS_PER_BATCH", 500)
+    monkeypatch.setattr("reticent.tables.formats.memory.CELLS_PER_BATCH", 500)
     ROWS.assign(id=np.arange(1200) % 1000).to_csv("rows.csv", index=False)
     refused_for_free("rows.csv", "--unit id")
     ROWS.assign(patient_id=THRICE).to_json("rows.jsonl", orient="records", lines=True)

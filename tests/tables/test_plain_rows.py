@@ -5,7 +5,7 @@ import pytest
 
 from reticent.errors import InputError
 from reticent.tables import read_table
-from reticent.tables.formats.plain_rows import PlainRows
+from reticent.tables.formats.grid import PlainRows
 
 ODD_LINES = ["", " , ,", "a,b,c", " a, b,c", '1,"x, y",2', '1,"two\nlines",2', "1,2", "1,2,3,", "1,2,3,4", '5",x,2']
 ODD_LINES += [",,7", "\xa0,é ,\t3", "1,x\0y,3", '1,"open,2', "?,?,?", "\x1a", "1,234,5\r2,x,6"]

@@ -13,7 +13,7 @@ from scipy.stats import norm
 import reticent
 from reticent.targets import conformal
 from reticent.targets.conformal import Intervals
-from reticent.targets.warp import Warp
+from reticent.targets.distribution import Warp
 
 
 def mean_miss_rate(shares, units, sigma, units_sigma, runs=1500, level=0.9):

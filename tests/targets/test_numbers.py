@@ -119,7 +119,7 @@ def test_a_scorecard_adds_up_and_keeps_its_constraint():
 
 @pytest.mark.usefixtures("few_made_up_rows")
 def test_the_users_regressor_is_a_student_that_saves_and_exports(model, monkeypatch):
-    monkeypatch.setattr("reticent.trainers.numeric._UNITS_FOR_A_STUDENT", 1000)
+    monkeypatch.setattr("reticent.training.numeric._UNITS_FOR_A_STUDENT", 1000)
     student = trained(ROWS[:3000], model="tree", epsilon=8, out="tree")
     assert r2_score(MEANS, student.answer(TEST).predictions) > 0.8
     assert np.array_equal(reticent.load("tree").answer(TEST).predictions, student.answer(TEST).predictions)

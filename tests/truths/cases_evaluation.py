@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 from truths.harness import Case, stretch
 
-from reticent.evaluation.comparison import buy_comparisons
+from reticent.evaluation.measures import buy_comparisons
 from reticent.evaluation.sample import Groups
 
 EVERYONE = 400_000
@@ -39,7 +39,7 @@ def figures_trial(make, count, epsilon, seed, copies=1):
     sample = known.private(rows, head, epsilon, seed, copies)
     found = known.measures(head).buy(sample, 0.99 * sample.data.budget.share_left)
     yield from stretches(found.figures, truth)
-    if found.curve and not found.classes:
+    if found.curve and found.calibration and not found.classes:
         cut, band = (parts[seed % len(parts)] for parts in (found.curve, found.calibration))
         on_the_curve = {name: getattr(cut, name) for name in ("recall", "precision", "false_positive_rate")}
         yield from stretches(on_the_curve, known.exact_others(everyone, head, cut.risk), "curve: ")

@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from truths.harness import Case, stretch
 
 import reticent
-from reticent.guarded.gate import MARGINS, confidence, winners
+from reticent.guards.gate import MARGINS, confidence, winners
 from reticent.tables import read_table
 
 BAND, LIMITED, NORMAL_ERROR, ERROR_BOUND = "band", "queries", "normal error of the weights", "error bound"

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reticent.accounting.cost import Cost
-from reticent.accounting.gaussian import mu_for
-from reticent.accounting.guarantee import Guarantee
-from reticent.accounting.renyi import best_order, renyi_allowance
+from reticent.accounting.curves import best_order, mu_for, renyi_allowance
+from reticent.accounting.guarantee import Cost, Guarantee
 
 RESERVE, _GAUSSIAN, _RENYI = 0.1, 0.8, 0.1
 _SAFETY = 1e-9  # far more than a sum of floats can be out by

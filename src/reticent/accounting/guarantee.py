@@ -1,11 +1,11 @@
-"""An (ε, δ) that has been checked to make sense."""
+"""An (ε, δ) that has been checked to make sense, and what a run that promises it may cost."""
 
 import numbers
 from dataclasses import dataclass
 
 from reticent.errors import InputError
 
-DEFAULT_DELTA = 1e-6
+KEY_SHARE_OF_DELTA = 0.1  # is reserved for showing keys: the values of a category, a class list or column names
 # Calibration is tested against high-precision arithmetic over these ranges.
 EPSILON_RANGE = (1e-6, 1e9)
 SMALLEST_DELTA = 1e-100
@@ -37,3 +37,21 @@ def require_small_delta(delta: float, subject: str = "delta") -> None:
             f"{subject} is the chance that the guarantee fails outright, so it can be at most {LARGEST_DELTA:g}, and "
             f"not {delta:g}. Try 1e-6 for a run, and 1e-5 for a cap."
         )
+
+
+# What a run may cost, in the terms in which runs compose.
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The most that all of a run's events can come to. The ledger stores these names."""
+
+    mu: float = 0.0  # of its Gaussian events together
+    order: int | None = None  # if they are only as private as a Gaussian of that μ at this one Rényi order
+    epsilon: float = 0.0  # with `delta`, of a part of which nothing more is known
+    delta: float = 0.0
+    key_delta: float = 0.0  # the chance of showing a key that one unit holds
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.order is None and not self.epsilon

@@ -10,23 +10,21 @@ import numpy as np
 from scipy.special import softmax
 
 from reticent.atomic import require_writable, write_folder
-from reticent.audit.findings import Findings
-from reticent.audit.first_mistakes import FirstMistakes
-from reticent.audit.known_truth import TRUTH_ATTACKS, audit_known_truth
+from reticent.audit.findings import RobustnessFindings
+from reticent.audit.known_truth import TRUTH_ATTACKS, FirstMistakes, audit_known_truth
 from reticent.audit.points import Reach
-from reticent.audit.privacy.membership import Membership, audit_membership
-from reticent.audit.privacy.residuals import ResidualAttack
+from reticent.audit.privacy.membership import Membership, ResidualAttack, audit_membership
 from reticent.audit.robustness import ATTACKS, Plan, audit_robustness
 from reticent.audit.subjects import AuditedModel, audited_model
 from reticent.audit.truths import trials_of
 from reticent.errors import InputError, require_choice, require_count
-from reticent.guarded.building import LabelledRows
-from reticent.guarded.gate import MARGINS
+from reticent.guards.building import LabelledRows
+from reticent.guards.gate import MARGINS
 from reticent.ledger.accounts import Ledger
 from reticent.models.guard import Guard
-from reticent.noise.entropy import entropy_for
 from reticent.options.option import Location, takes
 from reticent.options.using import AuditOptions
+from reticent.privacy.noise import entropy_for
 from reticent.progress import log
 from reticent.store.folder import opened
 from reticent.tables import Expected, Table, read_table
@@ -38,7 +36,7 @@ _ONLY_LABELS = "The attacks on inputs look for wrong labels, and this model pred
 
 @dataclass(frozen=True)
 class Audit:
-    robustness: Findings
+    robustness: RobustnessFindings
     membership: Membership | None
     release: str  # the model's entry in the ledger
     known_truth: FirstMistakes | None = None
@@ -106,7 +104,8 @@ def audit_model(options: AuditOptions) -> Audit:
         )
         guessed = audit_membership(attack.answers, labelled, model.columns, inside, table, unit, attack)
         return _saved(
-            Audit(Findings(len(table), stopped=_ONLY_LABELS), guessed, model.summary()["release"]), options.out
+            Audit(RobustnessFindings(len(table), stopped=_ONLY_LABELS), guessed, model.summary()["release"]),
+            options.out,
         )
     membership, subject = None, audited_model(model, position)
     if options.members is not None:
@@ -121,7 +120,9 @@ def audit_model(options: AuditOptions) -> Audit:
         known = audit_known_truth(
             trials_of(model, rows, subject.types, entropy.generator()), subject.types, plan, entropy
         )
-        findings = Findings(len(table), stopped="The attacks were made against a known truth, on refits of this guard.")
+        findings = RobustnessFindings(
+            len(table), stopped="The attacks were made against a known truth, on refits of this guard."
+        )
     else:
         findings = audit_robustness(subject, table, labels, class_count, plan, entropy)
     return _saved(Audit(findings, membership, model.summary()["release"], known), options.out)
@@ -129,7 +130,7 @@ def audit_model(options: AuditOptions) -> Audit:
 
 def _saved(found: Audit, out: Location | None) -> Audit:
     if out is not None:
-        from reticent.report.attack_plot import attack_plot  # Matplotlib is slow to import
+        from reticent.audit.plot import attack_plot  # Matplotlib is slow to import
 
         files = {
             PLOT: attack_plot((found.known_truth or found.robustness).curves),

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from reticent.errors import InputError
-from reticent.guarded.certificate import USUAL_GAMMA, Certificate
+from reticent.guards.certificate import USUAL_GAMMA, Certificate
 from reticent.ledger.accounts import Ledger
 from reticent.ledger.counters import hold_counter
 from reticent.models.guard import counter_name, queries_by_model

@@ -1,31 +1,173 @@
 """What paid runs share: open the rows, check all that is free to check, and only then charge the ledger."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from reticent.accounting.guarantee import Guarantee, require_small_delta
-from reticent.api import preflight
-from reticent.api.accounts import Billing
 from reticent.atomic import require_writable
-from reticent.core import PrivateDataset, PrivateFile
-from reticent.discovery.lineage import Payer
-from reticent.discovery.receipt import Receipt
-from reticent.discovery.reference import Reference
-from reticent.discovery.run import Run
-from reticent.errors import InputError
+from reticent.data_file import source_name
+from reticent.errors import InputError, describe
+from reticent.features import embeddings
+from reticent.features.embeddings import Extractor
 from reticent.features.encoding import Representation
+from reticent.features.made_up import rows_from_schema
+from reticent.learners.specs import Learner
+from reticent.learners.trial import LearnerTrial, try_out
 from reticent.ledger.accounts import Ledger
-from reticent.ledger.units import Roll
-from reticent.noise.entropy import entropy_for
-from reticent.options.evaluating import EvaluateOptions
+from reticent.ledger.units import UnitCharges
 from reticent.options.learning import LearnsPrivately
+from reticent.options.using import EvaluateOptions
+from reticent.privacy import PrivateDataset, PrivateFile
+from reticent.privacy.noise import Entropy, entropy_for
+from reticent.profiles.reference import STAND_INS, Reference, from_public_rows
 from reticent.progress import withheld
-from reticent.tables import Selection, TaskRequest
-from reticent.trainers.rules import RuleRequest, open_budget
-from reticent.user_code.importing import resolve_extractor
+from reticent.runs.receipt import Payer, Receipt
+from reticent.runs.run import Run
+from reticent.store.estimators import dump_estimators, load_estimators
+from reticent.tables import CategoryColumn, Column, NumberColumn, Selection, Table, Task, TaskRequest, infer_column
+from reticent.training.rules import RULES, RuleRequest, TableFacts, open_budget
+from reticent.user_code import resolve_extractor
+
+# Which account pays for a run, and so who counts as one person.
+
+
+class Billing(NamedTuple):
+    ledger: Ledger
+    dataset: str | None  # None if neither the user, a model nor a file names one
+    is_chosen: bool  # by the user or by a model, and not by a file's name
+
+    @classmethod
+    def of(
+        cls, ledger: Ledger, dataset: str | None, data: Any, models: Sequence[Receipt] = (), unit: str | None = None
+    ) -> "Billing":
+        """The account that was named; or else that of the `models` that the run builds on; or else the file's."""
+        chosen = _account_of(ledger, models, unit) if dataset is None else dataset
+        if chosen is None and isinstance(data, str | os.PathLike):
+            return cls(ledger, source_name(data), False)
+        return cls(ledger, chosen, True)
+
+    def request(self, request: TaskRequest) -> TaskRequest:
+        """An account that protects rows cannot add a run that protects ids, so there a header chooses no unit."""
+        if request.unit is not None or not self.dataset:
+            return request
+        account = self.ledger.standing(self.dataset)
+        return request._replace(finds_unit=account.unit is not None or not account.history)
+
+    def account(self) -> str:
+        """Asked once the file has opened, so that a mistyped path is reported as one."""
+        if self.dataset is None:
+            raise InputError("Name the data set whose budget this spends, such as dataset='patients'.")
+        if not self.is_chosen:
+            self.ledger.require_known(self.dataset)
+        return self.dataset
+
+
+def _account_of(ledger: Ledger, models: Sequence[Receipt], unit: str | None) -> str | None:
+    """The one account in this ledger that paid for the models' latest runs, unless it protects another `unit`."""
+    names = set()
+    for receipt in models:
+        for run in [receipt.own_run] if receipt.own_run else receipt.runs:
+            if (name := ledger.payer_name(run.release)) is not None:
+                names |= {name} if unit in (None, run.unit or "") else set()
+            elif run.payer and ledger.payer_name(run.payer.id) is not None:
+                raise InputError(
+                    f"The ledger {ledger} knows the data set {run.dataset!r}, and not the run that made this model. "
+                    "It is an old copy, which has forgotten some spending. Use the current ledger. If that is lost, "
+                    "lower the cap by what was forgotten, and name the account with --dataset."
+                )
+    return names.pop() if len(names) == 1 else None
+
+
+# What can go wrong without any private row being looked at, made to go wrong before the charge.
+
+_NAMES_TO_COME: dict[str, Column | None] = {"first": None, "second": None}
+
+
+def public_reference(
+    rows: Table | None, task: Task, asked: Representation, generator: np.random.Generator
+) -> Reference | None:
+    if rows is None:
+        return None
+    if asked.graph and len(rows) < embeddings.FEWEST_ROWS:
+        raise InputError(f"A neighbour graph needs {embeddings.FEWEST_ROWS} public rows or more. Leave out --graph.")
+    return from_public_rows(task.features, rows, asked, generator)
+
+
+def try_representation(asked: Representation, task: Task, public: Reference | None) -> None:
+    if asked.graph and not (public and public.encoder.has_graph):
+        raise InputError("A neighbour graph needs public rows with a column of dense vectors or images.")
+    if asked.extractor is None:
+        return
+    encoder = (public or _made_up_references(task, asked)[0]).encoder
+    stages = [stage for column in encoder.columns for stage in getattr(column, "stages", ())]
+    extractors = [stage.extractor for stage in stages if isinstance(stage, Extractor)]
+    if not extractors:
+        raise InputError("A feature extractor needs a column of vectors, images or text. Declare text in --schema.")
+    if public is None and hasattr(asked.extractor, "fit"):
+        raise InputError("This feature extractor has to be fitted, and only public rows may fit it. Give --public.")
+    _try_saving(extractors, "The feature extractor")
+
+
+def try_learner(
+    learner: Learner, task: Task, asked: Representation, public: Reference | None, *, saved: bool
+) -> LearnerTrial:
+    """Fit it, ask it and, if it will be saved, save and load it."""
+    if task.classes:
+        learner.for_classes(task.classes)
+    failures = []
+    for reference in [public] if public else _made_up_references(task, asked):
+        try:
+            trial = try_out(learner, reference.encoder, reference.rows)
+            break
+        except InputError as failure:
+            failures.append(failure)
+    else:
+        hint = (
+            ""
+            if public or (all(task.features.values()) and not task.buys_names)
+            else " If it needs the columns' types, give a --schema."
+        )
+        raise InputError(f"{failures[0]}{hint}") from failures[0]
+    if saved:
+        _try_saving([trial.fitted.estimator], f"The learner {learner.name}")
+    return trial
+
+
+def try_rule(request: RuleRequest, task: Task, guarantee: Guarantee) -> None:
+    """With the number of teachers given, a rule that cannot work even on the whole budget is refused for free."""
+    if request.teachers:
+        budget = open_budget(guarantee, Entropy(), request, shows_keys=False)
+        RULES[request.rule].buy(
+            request, TableFacts(0, [len(task.classes) if task.classes else 2]), budget, budget.share_left
+        )
+
+
+def _try_saving(estimators: list[Any], subject: str) -> None:
+    try:
+        load_estimators(*dump_estimators(estimators), trust=True)
+    except Exception as error:
+        raise InputError(f"{subject} cannot be saved ({describe(error)}). Make it picklable.") from error
+
+
+def _made_up_references(task: Task, asked: Representation) -> list[Reference]:
+    """Undeclared columns as numbers, and then as digits held as text, which most transformers of either kind take."""
+    references = []
+    for guess in (NumberColumn(), CategoryColumn()):
+        schema = {name: column or guess for name, column in (task.features or _NAMES_TO_COME).items()}
+        rows = rows_from_schema(schema, 700, np.random.default_rng(0))
+        references.append(
+            Reference.of({name: infer_column(rows, name, schema[name]) for name in schema}, rows, asked, STAND_INS)
+        )
+    return references
+
+
+# What paid runs share: open the rows, check all that is free to check, and only then charge the ledger.
 
 ONLY_GAUSSIAN = RuleRequest("gaussian")
 
@@ -66,7 +208,7 @@ class PendingCharge:
             budget.limit_keys(composition.rationed(budget.cost).key_delta)
         purpose = self._purpose if self.entropy.private else f"{self._purpose} with seeded noise"
 
-        def charge(roll: Roll) -> str:
+        def charge(roll: UnitCharges) -> str:
             release = self.ledger.charge(self.dataset, self.task.unit, self._bound, purpose, budget.cost, roll)
             if release.cap.per_unit:
                 stack.enter_context(withheld())
@@ -103,9 +245,9 @@ class PendingRun(PendingCharge):
         """Refuse what the ledger would, and try the vote rule and the features. Returns the public rows, if any."""
         self.require_room(request or ONLY_GAUSSIAN)
         if request:
-            preflight.try_rule(request, self.task, self.guarantee)
-        public = preflight.public_reference(self.file.public, self.task, self.representation, self.entropy.generator())
-        preflight.try_representation(self.representation, self.task, public)
+            try_rule(request, self.task, self.guarantee)
+        public = public_reference(self.file.public, self.task, self.representation, self.entropy.generator())
+        try_representation(self.representation, self.task, public)
         return public
 
     @contextmanager

@@ -8,12 +8,12 @@ from reticent.errors import InputError, require_choice, suggestion
 from reticent.options.option import takes
 from reticent.options.using import InitOptions
 from reticent.tables import Column, Expected, Layout, Target, infer_classes, infer_column, read_table
-from reticent.tables.reading.hints import warn_of_near_spellings
-from reticent.tables.reading.holdings import names_in_use
+from reticent.tables.reading.intake import warn_of_near_spellings
+from reticent.tables.reading.named_columns import names_in_use
 from reticent.tables.reading.opening import require_apart
+from reticent.tables.reading.roles import KINDS
 from reticent.tables.reading.rows import read_header
-from reticent.tables.reading.task_kinds import KINDS
-from reticent.tables.schema.draft import draft_schema
+from reticent.tables.schema.file import draft_schema
 
 
 @takes(InitOptions)

@@ -10,16 +10,14 @@ from reticent.api.charging import ONLY_GAUSSIAN, PendingCharge
 from reticent.data_file import source_name
 from reticent.errors import InputError, listing, require_choice, require_count
 from reticent.evaluation import MEASURES
-from reticent.evaluation.comparison import best_of
-from reticent.evaluation.measures import Wishes
+from reticent.evaluation.measures import EvaluationSettings, best_of
 from reticent.evaluation.results import Evaluation
 from reticent.evaluation.run import Candidate, measure, outputs_column
 from reticent.models.student import Student
-from reticent.options.evaluating import EvaluateOptions
 from reticent.options.option import takes
+from reticent.options.using import EvaluateOptions
 from reticent.store.evaluations import save_evaluation
-from reticent.store.folder import folder_name, load
-from reticent.store.manifest import folder_checksum
+from reticent.store.folder import folder_checksum, folder_name, load
 from reticent.tables import CategoryColumn, Expected, Target, Task, TaskRequest, spell
 from reticent.targets.weights import Weighting
 
@@ -93,7 +91,7 @@ def _candidates(given: list[Any], options: EvaluateOptions) -> list[Candidate]:
     positive = None if options.positive is None else spell(options.positive)
     candidates, wishes = (
         list[Candidate](),
-        Wishes(options.recall, options.threshold, positive, options.interval, options.at),
+        EvaluationSettings(options.recall, options.threshold, positive, options.interval, options.at),
     )
     for place, (one, name) in enumerate(zip(given, _names(given), strict=True)):
         model = (

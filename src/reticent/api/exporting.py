@@ -8,20 +8,18 @@ from pathlib import Path
 
 from reticent.atomic import require_writable, write_file, write_folder
 from reticent.errors import InputError, describe
+from reticent.exports.arithmetic import require_portable
+from reticent.exports.formats import ExportJob, as_onnx, as_pipeline, as_points, describe_student, reader_source
+from reticent.exports.spellings import lost_by_pandas
+from reticent.exports.trial import trial_rows
 from reticent.features.columns import CategoryEncoding
-from reticent.models.scorecard import Scorecard
+from reticent.models.predictors import Scorecard
 from reticent.models.student import Student
 from reticent.options.option import takes
 from reticent.options.using import ExportOptions
-from reticent.portable.arithmetic import require_portable
-from reticent.portable.description import describe_student
-from reticent.portable.formats import ExportJob, as_onnx, as_pipeline, as_points, reader_source
-from reticent.portable.spellings import lost_by_pandas
-from reticent.portable.trial import trial_rows
 from reticent.progress import log
-from reticent.store.folder import load
-from reticent.store.manifest import read_manifest
-from reticent.store.versions import library_versions
+from reticent.store.folder import load, read_manifest
+from reticent.store.load_check import library_versions
 from reticent.tables import read_queries
 
 DESCRIPTION, READER = "export.json", "read_cells.py"

@@ -11,23 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from reticent.api.accounts import Billing
+from reticent.api.charging import Billing
 from reticent.atomic import require_writable
 from reticent.errors import InputError, listing, require_choice, require_count
-from reticent.guarded.band.building import FAMILIES
-from reticent.guarded.building import Built, LabelledRows
-from reticent.guarded.calibration import BEST, PAPER, Aim, measure
-from reticent.guarded.coverage import Coverage
-from reticent.guarded.families import LOGISTIC, MEAN_DIFFERENCE
-from reticent.guarded.fitted import Reading, read_model
-from reticent.guarded.gate import AUTO, BAND, MARGIN, MARGINS, PROBABILITIES
-from reticent.guarded.recipes import AnyLearner, Family, FittedModel, Recipe
-from reticent.guarded.repeats import without_copies
-from reticent.guarded.scorers import RawColumns
+from reticent.guards.band.building import FAMILIES
+from reticent.guards.building import GatedModel, LabelledRows
+from reticent.guards.calibration import BEST, PAPER, GateSettings, measure
+from reticent.guards.coverage import Coverage
+from reticent.guards.fitted import ModelOutputs, read_model
+from reticent.guards.gate import AUTO, BAND, MARGIN, MARGINS, PROBABILITIES
+from reticent.guards.margin import LOGISTIC, MEAN_DIFFERENCE
+from reticent.guards.methods import AnyLearner, Family, FittedModel, GuardMethod
+from reticent.guards.repeats import without_copies
+from reticent.guards.scorers import RawColumns
 from reticent.learners.specs import resolve_learner
 from reticent.ledger.accounts import Ledger
 from reticent.models.guard import Defence, Guard, PublishedScorer
-from reticent.models.scorecard import Scorecard
+from reticent.models.predictors import Scorecard
 from reticent.models.student import Head, Student
 from reticent.options.learning import GuardOptions
 from reticent.options.option import takes
@@ -36,7 +36,7 @@ from reticent.store.fitted import load_fitted
 from reticent.store.folder import save
 from reticent.tables import Layout, NumberColumn, Selection, Table, Target, Task, TaskRequest, infer_classes
 from reticent.tables.reading.opening import read_task
-from reticent.tables.schema.positive import in_order, is_cut, plain_order, unclear_threshold
+from reticent.tables.schema.targets import in_order, is_cut, plain_order, unclear_threshold
 from reticent.tables.units import Units, identified_rows
 
 _LEAST_GAMMA = 1e-3  # a band takes about 7/gamma refits
@@ -83,7 +83,7 @@ def guard(options: GuardOptions) -> Guard:
     if fitted is None:
         classes = in_order(task.classes or infer_classes(table, *task.targets), task.classes, options.positive)
         labelled, knows_positive = Target(task.targets[0], classes), False
-        recipe: Recipe = _recipe(options, task, labelled)
+        recipe: GuardMethod = _recipe(options, task, labelled)
     else:
         own = published or read_model(fitted, table, task, options.positive, options.score_kind)
         labelled, knows_positive = own.target, own.knows_positive
@@ -94,7 +94,7 @@ def guard(options: GuardOptions) -> Guard:
     _require_clear_decision(options, labelled, knows_positive or bool(task.classes))
     given = _labelled_rows(table, task, labelled)
     rows, inflation = without_copies(given, task.features)
-    built: Built = getattr(recipe, gate)(rows, replace(aim, inflation=inflation))
+    built: GatedModel = getattr(recipe, gate)(rows, replace(aim, inflation=inflation))
     notes = list(_choices(built, aim, 1 - len(rows.codes) / len(given.codes), inflation))
     noisy_rates, plain_rates = measure(built.gate, built.readings, built.pilot.codes)
     coverage, certified = Coverage.of(built, labelled), built.certified_queries(aim.gamma)
@@ -129,7 +129,7 @@ def guard(options: GuardOptions) -> Guard:
     return guarded
 
 
-def _aim(options: GuardOptions) -> Aim:
+def _aim(options: GuardOptions) -> GateSettings:
     shares = {"no-response rate": options.no_response, "threshold": options.threshold, "gamma": options.gamma}
     for name, share in shares.items():
         if share is not None and not (isinstance(share, numbers.Real) and 0 < share < 1):
@@ -140,7 +140,7 @@ def _aim(options: GuardOptions) -> Aim:
     if isinstance(tau, str):
         require_choice("tau", tau, (BEST, PAPER))
     _require_positive(alpha=options.alpha, tau=None if isinstance(tau, str) else tau)
-    return Aim(options.no_response, options.alpha, tau, options.threshold, options.gamma, options.max_queries)
+    return GateSettings(options.no_response, options.alpha, tau, options.threshold, options.gamma, options.max_queries)
 
 
 def _gate(options: GuardOptions) -> str:
@@ -156,7 +156,7 @@ def _gate(options: GuardOptions) -> str:
     return next(iter(wanted), AUTO)
 
 
-def _published(student: Student, options: GuardOptions) -> Reading:
+def _published(student: Student, options: GuardOptions) -> ModelOutputs:
     heads = {head.target.name: head for head in student.heads if isinstance(head, Head)}
     if not heads:
         raise InputError("This model predicts a number or a time, and a guard needs classes.")
@@ -167,10 +167,10 @@ def _published(student: Student, options: GuardOptions) -> Reading:
     if barred := [name for name in student.columns if not selection.allows(name)]:
         raise InputError(f"The model reads {barred[0]!r}, so that column cannot be left out. Train it again without.")
     head = heads[chosen].deciding(options.threshold, options.positive)
-    return Reading(PublishedScorer(replace(student, heads=(head,))), head.target, head.threshold or 0.5, True)
+    return ModelOutputs(PublishedScorer(replace(student, heads=(head,))), head.target, head.threshold or 0.5, True)
 
 
-def _request(options: GuardOptions, published: Reading | None) -> TaskRequest:
+def _request(options: GuardOptions, published: ModelOutputs | None) -> TaskRequest:
     if published:
         return TaskRequest(
             published.target.name, options.unit, model=replace(published.scorer.student.expected, targets=())
@@ -195,7 +195,7 @@ def _name_of(fitted: Any) -> str:
     return str(getattr(fitted, "__name__", type(fitted).__name__))
 
 
-def _recipe(options: GuardOptions, task: Task, target: Target) -> Recipe:
+def _recipe(options: GuardOptions, task: Task, target: Target) -> GuardMethod:
     spec = LOGISTIC if options.model is None else options.model
     is_family = isinstance(spec, str) and spec in FAMILIES
     if isinstance(spec, str) and spec == Scorecard.name:
@@ -212,7 +212,7 @@ def _recipe(options: GuardOptions, task: Task, target: Target) -> Recipe:
     return AnyLearner(resolve_learner(spec, "student"), target, task.features, options.score_kind)
 
 
-def _choices(built: Built, aim: Aim, copied: float, inflation: float) -> Iterator[str]:
+def _choices(built: GatedModel, aim: GateSettings, copied: float, inflation: float) -> Iterator[str]:
     """What was decided for the user. These and the warnings are logged, so they hold no cell and no count of rows."""
     if copied >= _NOTICEABLE_SHARE:
         yield f"{copied:.0%} of the rows are copies of others, and are left out."
@@ -231,7 +231,7 @@ def _choices(built: Built, aim: Aim, copied: float, inflation: float) -> Iterato
         )
 
 
-def _warnings(built: Built, coverage: Coverage, aim: Aim) -> Iterator[str]:
+def _warnings(built: GatedModel, coverage: Coverage, aim: GateSettings) -> Iterator[str]:
     if (rate := built.no_response) > max(0.5, 2 * aim.rate):
         remedy = "Its scores may be nearly all alike."
         if aim.alpha:
@@ -285,7 +285,7 @@ def _has_declared_ranges(task: Task) -> bool:
     return all(isinstance(column, NumberColumn) and column.bounds for column in task.features.values())
 
 
-def _layout(task: Task, built: Built) -> Layout:
+def _layout(task: Task, built: GatedModel) -> Layout:
     inputs = built.scorer.inputs
     if not isinstance(inputs, RawColumns):
         return task.layout

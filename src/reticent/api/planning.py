@@ -7,29 +7,21 @@ from functools import partial
 
 from reticent.accounting.guarantee import Guarantee, require_small_delta
 from reticent.errors import InputError, require_choice, require_count
-from reticent.forecast import goals, numeric, routes
-from reticent.forecast.goals import Need
+from reticent.forecast import routes
+from reticent.forecast import routes as goals
+from reticent.forecast import routes as numeric
 from reticent.forecast.population import Population
-from reticent.forecast.routes import Outlook
+from reticent.forecast.routes import Need, Outlook
 from reticent.ledger.accounts import Ledger
-from reticent.ledger.wording import describe_cap, describe_room
+from reticent.ledger.admission import describe_cap, describe_room
 from reticent.options.learning import PlanOptions
 from reticent.options.option import takes
 from reticent.progress import advance, muted
-from reticent.tables import (
-    Expected,
-    IgnoredColumn,
-    Target,
-    Task,
-    TaskRequest,
-    infer_classes,
-    read_schema,
-    read_table,
-)
-from reticent.tables.reading.holdings import names_in_use
+from reticent.tables import Expected, IgnoredColumn, Target, Task, TaskRequest, infer_classes, read_schema, read_table
+from reticent.tables.reading.named_columns import names_in_use
 from reticent.tables.reading.opening import declared_classes, read_task
+from reticent.tables.reading.roles import KINDS, check_public_targets
 from reticent.tables.reading.task import feature_column
-from reticent.tables.reading.task_kinds import KINDS, check_public_targets
 from reticent.tables.schema.columns import Declared
 
 STUDENT, STABLE, GUARD = "train", "teach", "guard"
@@ -42,8 +34,8 @@ _ROUTES: dict[str, Callable[[Population, int, Guarantee], Outlook]] = {
     GUARD: lambda population, rows, _: routes.guard(population, rows),
 }
 _NUMERIC_ROUTES = {
-    STUDENT: partial(numeric.student, method="descent"),
-    "train --method votes": partial(numeric.student, method="votes"),
+    STUDENT: partial(numeric.numeric_student, method="descent"),
+    "train --method votes": partial(numeric.numeric_student, method="votes"),
 }
 _ROUTE_FOR = {"accuracy": STUDENT, "auc": STUDENT, "answers": STABLE, "certified_queries": GUARD}
 _ROUTE_FOR |= {"r2": STUDENT, "concordance": STUDENT}

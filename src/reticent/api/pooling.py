@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from reticent.atomic import require_writable
+from reticent.combining.origin import Origin
+from reticent.combining.pooling import pool_students
 from reticent.errors import InputError
 from reticent.models.model import Model
 from reticent.models.student import Student
+from reticent.options.learning import PoolOptions
 from reticent.options.option import takes
-from reticent.options.pooling import PoolOptions
 from reticent.progress import log
-from reticent.store.folder import folder_name, load, save
-from reticent.store.manifest import read_manifest
-from reticent.trainers.pooling.origin import Origin
-from reticent.trainers.pooling.pooled import pool_students
+from reticent.store.folder import folder_name, load, read_manifest, save
 
 
 @takes(PoolOptions)

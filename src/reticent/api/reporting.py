@@ -11,21 +11,20 @@ from reticent.api.certifying import certify
 from reticent.api.scoring import score
 from reticent.atomic import write_file
 from reticent.errors import InputError, listing
-from reticent.evaluation.earlier import sound_findings
+from reticent.evaluation.first_format import sound_findings
 from reticent.evaluation.results import Evaluation
-from reticent.explaining.plot import points_plot
-from reticent.explaining.points import explanation_of
 from reticent.ledger.accounts import Account, Ledger
-from reticent.models.scorecard import Scorecard
+from reticent.models.points import explanation_of
+from reticent.models.predictors import Scorecard
 from reticent.options.option import takes
 from reticent.options.using import ReportOptions
 from reticent.progress import log
 from reticent.report.page import SIGNATURE, Facts, Secret, render
-from reticent.report.sign_off import SIGNATORIES, Measured, Use, thresholds_of
+from reticent.report.points_plot import points_plot
+from reticent.report.sign_off import SIGNATORIES, ShownEvaluation, Use, thresholds_of
 from reticent.store.evaluations import load_evaluation
-from reticent.store.folder import folder_name, opened
-from reticent.store.manifest import folder_checksum
-from reticent.tables.schema.positive import is_cut
+from reticent.store.folder import folder_checksum, folder_name, opened
+from reticent.tables.schema.targets import is_cut
 
 
 @takes(ReportOptions)
@@ -95,7 +94,7 @@ def _use(options: ReportOptions) -> Use:
     return Use(purpose, owner, period, roles or SIGNATORIES)
 
 
-def _measured(options: ReportOptions, model: Any, checksum: str | None) -> Measured:
+def _measured(options: ReportOptions, model: Any, checksum: str | None) -> ShownEvaluation:
     """A signature must not rest on figures about another model. A copy with another threshold is the same model."""
     summary, originals = model.summary(), getattr(model, "copied_from", ())
     if isinstance(evaluation := options.evaluation, str | os.PathLike):
@@ -116,7 +115,7 @@ def _measured(options: ReportOptions, model: Any, checksum: str | None) -> Measu
         raise InputError(
             "Seeded noise went into the evaluation, so it may not be published. Evaluate again, or add --operator."
         )
-    measured = Measured(*sound_findings(evaluation, unchanged[0]))
+    measured = ShownEvaluation(*sound_findings(evaluation, unchanged[0]))
     for head in model.heads:
         is_decided = is_cut(head.threshold) or unchanged[0].checksum in originals
         if head.target.name == evaluation.target and is_decided and head.threshold is not None:

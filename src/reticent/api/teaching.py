@@ -2,8 +2,7 @@
 
 import numbers
 
-from reticent.api.charging import PendingRun
-from reticent.api.preflight import try_learner
+from reticent.api.charging import PendingRun, try_learner
 from reticent.errors import InputError
 from reticent.learners.regressors import resolve_regressor
 from reticent.learners.specs import Learner, resolve_learner
@@ -12,9 +11,9 @@ from reticent.options.learning import TeachOptions
 from reticent.options.option import takes
 from reticent.store.folder import save
 from reticent.tables import TimeTarget
-from reticent.trainers.recipe import Recipe
-from reticent.trainers.rules import RuleRequest
-from reticent.trainers.teaching import teach_teachers
+from reticent.teaching import teach_teachers
+from reticent.training.rules import RuleRequest
+from reticent.training.settings import TrainingSettings
 
 
 @takes(TeachOptions)
@@ -38,7 +37,7 @@ def teach(options: TeachOptions) -> Teachers:
     # Numbers have no majority, so the default rule would always abstain.
     rule = "gaussian" if task.numeric and options.rule == TeachOptions.rule else options.rule
     request = RuleRequest(rule, options.teachers, options.queries, options.soft_labels, options.alpha, setup_share)
-    recipe = Recipe(
+    recipe = TrainingSettings(
         request=request,
         class_weight=options.class_weight,
         threshold=options.threshold,

@@ -10,7 +10,7 @@ DEFENDED, ABSTENTION_ONLY, UNDEFENDED = "defended", "abstention only", "undefend
 
 
 @dataclass
-class Findings:
+class RobustnessFindings:
     rows: int
     unlabelled: int = 0
     already_wrong: int = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from reticent.audit.space import Space
+from reticent.audit.game import Space
 from reticent.errors import InputError
 from reticent.tables import (
     CategoryColumn,

@@ -7,19 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from reticent.audit.attacks.label_only import label_only
-from reticent.audit.attacks.orthogonal import MOST_NUMBERS, orthogonal
-from reticent.audit.attacks.sign import sign_attack
-from reticent.audit.attacks.simba import simba
-from reticent.audit.attacks.square import square
-from reticent.audit.attacks.transfer import transfer
-from reticent.audit.defences import behind, noiseless_gate, open_gate
-from reticent.audit.findings import ABSTENTION_ONLY, DEFENDED, UNDEFENDED, Findings
+from reticent.audit.attacks.blind import transfer
+from reticent.audit.attacks.linear import MOST_NUMBERS, orthogonal, sign_attack
+from reticent.audit.attacks.search import label_only, simba, square
+from reticent.audit.findings import ABSTENTION_ONLY, DEFENDED, UNDEFENDED, RobustnessFindings
 from reticent.audit.game import Attack, AttackGoal, Replies, Respond, Standing, judge, play, spaced_checkpoints
 from reticent.audit.points import Coder, Reach
-from reticent.audit.subjects import AuditedModel
-from reticent.guarded.gate import NO_RESPONSE, winners
-from reticent.noise.entropy import Entropy
+from reticent.audit.subjects import AuditedModel, behind, noiseless_gate, open_gate
+from reticent.guards.gate import NO_RESPONSE, winners
+from reticent.privacy.noise import Entropy
 from reticent.progress import advance
 from reticent.tables import Table
 
@@ -49,10 +45,10 @@ class Plan:
 
 def audit_robustness(
     subject: AuditedModel, table: Table, labels: np.ndarray, class_count: int, plan: Plan, entropy: Entropy
-) -> Findings:
+) -> RobustnessFindings:
     """`labels` are -1 where a row has none. Ctrl-C or the time limit ends it with what has been found so far."""
     deadline, generator = time.monotonic() + plan.seconds, entropy.generator()
-    findings = Findings(len(table), unlabelled=int((labels < 0).sum()), reach=plan.reach.describe())
+    findings = RobustnessFindings(len(table), unlabelled=int((labels < 0).sum()), reach=plan.reach.describe())
     if findings.unlabelled == len(table):
         return replace(findings, stopped="No row has a label that the model knows, so nothing was attacked.")
     coder = Coder(table, subject.types, plan.reach)
@@ -111,7 +107,7 @@ def _attack(
     task: AttackGoal,
     defences: Mapping[str, Respond],
     plan: Plan,
-    findings: Findings,
+    findings: RobustnessFindings,
     generator: np.random.Generator,
 ) -> None:
     """All defences reach each checkpoint together, so what is kept on an interruption can be compared."""

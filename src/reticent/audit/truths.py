@@ -9,16 +9,16 @@ import numpy as np
 from scipy.special import logit
 from sklearn.neural_network import MLPClassifier
 
-from reticent.audit.defences import noiseless_gate, open_gate
+from reticent.audit.subjects import noiseless_gate, open_gate
 from reticent.errors import InputError
-from reticent.guarded.band.building import FAMILIES
-from reticent.guarded.band.fit import Uncertifiable
-from reticent.guarded.band.scorer import BandScorer
-from reticent.guarded.building import Built, LabelledRows, encoder_of
-from reticent.guarded.calibration import Aim, calibrate
-from reticent.guarded.gate import MARGINS, PROBABILITIES, Gate, margins
-from reticent.guarded.recipes import AnyLearner, Family
-from reticent.guarded.scorers import Scorer
+from reticent.guards.band.building import FAMILIES
+from reticent.guards.band.fits import Uncertifiable
+from reticent.guards.band.gate import BandScorer
+from reticent.guards.building import GatedModel, LabelledRows, encoder_of
+from reticent.guards.calibration import GateSettings, calibrate
+from reticent.guards.gate import MARGINS, PROBABILITIES, Gate, margins
+from reticent.guards.methods import AnyLearner, Family
+from reticent.guards.scorers import Scorer
 from reticent.learners.specs import resolve_learner
 from reticent.models.guard import Guard
 from reticent.tables import Column, Table, Target
@@ -55,7 +55,7 @@ def trials_of(
     guard: Guard, rows: LabelledRows, types: Mapping[str, Column | None], generator: np.random.Generator
 ) -> Iterator[Trial]:
     defence, class_count = guard.defence, len(guard.defence.target.classes)
-    aim = Aim(
+    aim = GateSettings(
         defence.no_response, given_threshold=defence.gate.threshold, gamma=defence.gamma, queries=defence.max_queries
     )
     declared = {name: types[name] or column for name, column in guard.schema.items()}
@@ -72,7 +72,7 @@ def trials_of(
         )
         truth, drawn = _network(rows, declared, is_rare, aim, generator)
         band = learner.band(drawn, aim)
-        yield _trial(NETWORK, truth, band, learner.margin(drawn, Aim()).scorer, aim)
+        yield _trial(NETWORK, truth, band, learner.margin(drawn, GateSettings()).scorer, aim)
     elif defence.name in FAMILIES and guard.encoder:
         family, places = Family(defence.name, defence.target, declared, defence.ridge), np.arange(len(rows.codes))
         band = family.band(rows.take(np.where(is_rare, places, generator.choice(places, len(places)))), aim)
@@ -85,7 +85,7 @@ def trials_of(
         raise InputError("A known truth needs a model that can be fitted again. Guard it with --model, not --fitted.")
 
 
-def _ideal(family: Family, band: Built, rows: LabelledRows) -> BandScorer | None:
+def _ideal(family: Family, band: GatedModel, rows: LabelledRows) -> BandScorer | None:
     """The unpenalised fit of the band's features to all the rows. There is none if they are too few, or separable."""
     assert isinstance(band.scorer, BandScorer)
     with suppress(Uncertifiable):
@@ -97,7 +97,7 @@ def _network(
     rows: LabelledRows,
     declared: Mapping[str, Column | None],
     is_rare: np.ndarray,
-    aim: Aim,
+    aim: GateSettings,
     generator: np.random.Generator,
 ) -> tuple[Read, LabelledRows]:
     """The truth, and the same rows with labels drawn from it."""
@@ -120,7 +120,7 @@ def _network(
     return true_margins, replace(rows, codes=np.where(is_rare, rows.codes, drawn))
 
 
-def _trial(truth: str, true_margins: Read, band: Built, bare: Scorer, aim: Aim) -> Trial:
+def _trial(truth: str, true_margins: Read, band: GatedModel, bare: Scorer, aim: GateSettings) -> Trial:
     kind = bare.kind if aim.threshold == 0.5 else MARGINS
 
     def read(table: Table) -> np.ndarray:
@@ -131,7 +131,7 @@ def _trial(truth: str, true_margins: Read, band: Built, bare: Scorer, aim: Aim) 
     contenders = {
         BARE: Contender(read, open_gate(kind)),
         CUT_OFF: Contender(read, noiseless_gate(kind, scores, rate)),
-        MARGIN_GATE: Contender(read, calibrate(scores, kind, Aim(rate), None)),
+        MARGIN_GATE: Contender(read, calibrate(scores, kind, GateSettings(rate), None)),
         BAND_GATE: Contender(band.scorer.readings, band.gate),
     }
     return Trial(truth, true_margins, band.pilot.table, contenders)

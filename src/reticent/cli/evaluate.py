@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reticent.cli import options
-from reticent.cli.declared import with_options
+from reticent.cli.options import with_options
 from reticent.cli.terminal import say, show, show_guarantee, show_json, show_table
-from reticent.options.evaluating import EvaluateOptions
+from reticent.options.using import EvaluateOptions
 
 if TYPE_CHECKING:
+    from reticent.evaluation.figures import Title
     from reticent.evaluation.results import Evaluation, Findings, Part
-    from reticent.evaluation.titles import Title
 
 _PARTS_ACROSS = 4
 
@@ -57,7 +57,7 @@ def _unused_name(folder: Path) -> Path | None:
 
 def _show_evaluation(evaluation: "Evaluation") -> None:
     from reticent.evaluation import MEASURES
-    from reticent.evaluation.wording import rows_measured, verdict
+    from reticent.evaluation.figures import rows_measured, verdict
 
     titles = MEASURES[evaluation.kind].titles
     for found in evaluation.models:
@@ -73,7 +73,7 @@ def _show_evaluation(evaluation: "Evaluation") -> None:
 
 
 def _show_model(evaluation: "Evaluation", found: "Findings", titles: Mapping[str, "Title"]) -> None:
-    from reticent.evaluation.wording import figure_lines, measured_groups, threshold_rule
+    from reticent.evaluation.figures import figure_lines, measured_groups, threshold_rule
 
     cases = "" if found.positive is None else f" = {found.positive!r}"
     show(f"Model      {found.name}, on {evaluation.target!r}{cases}, for about {found.rows:,} rows")
@@ -101,7 +101,7 @@ def _show_model(evaluation: "Evaluation", found: "Findings", titles: Mapping[str
 
 
 def _show_parts(heading: str, parts: Sequence["Part"], titles: Mapping[str, "Title"]) -> None:
-    from reticent.evaluation.wording import group_name
+    from reticent.evaluation.figures import group_name
 
     for start in range(0, len(parts), _PARTS_ACROSS):
         some = parts[start : start + _PARTS_ACROSS]

@@ -7,28 +7,14 @@ from typing import Annotated
 
 import typer
 
-from reticent.cli.audit import audit
-from reticent.cli.audit_privacy import audit_privacy
-from reticent.cli.backup_ledger import backup_ledger
-from reticent.cli.budget import budget
-from reticent.cli.certify import certify
+from reticent.cli.auditing import audit, audit_privacy
 from reticent.cli.evaluate import evaluate
-from reticent.cli.explain import explain
-from reticent.cli.export import export
-from reticent.cli.guard import guard
-from reticent.cli.init import init
-from reticent.cli.keys import keys
-from reticent.cli.move_ledger import move_ledger
+from reticent.cli.guarding import certify, guard
+from reticent.cli.learning import init, pool, teach, train
+from reticent.cli.ledger import backup_ledger, budget, keys, move_ledger, prune_ledger
 from reticent.cli.plan import plan
-from reticent.cli.pool import pool
-from reticent.cli.predict import predict
-from reticent.cli.prune_ledger import prune_ledger
-from reticent.cli.report import report
-from reticent.cli.serve import serve
-from reticent.cli.teach import teach
 from reticent.cli.terminal import say, show_messages
-from reticent.cli.threshold import threshold
-from reticent.cli.train import train
+from reticent.cli.using import explain, export, predict, report, serve, threshold
 from reticent.errors import BudgetError, InputError
 
 BAD_INPUT, BUDGET_REFUSED = 2, 3

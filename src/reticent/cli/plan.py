@@ -6,13 +6,13 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from reticent.cli import options
-from reticent.cli.declared import with_options
+from reticent.cli.options import with_options
 from reticent.cli.terminal import show, show_json
 from reticent.options.learning import PlanOptions
 
 if TYPE_CHECKING:
     from reticent.api.planning import Forecast, RareOutcome
-    from reticent.forecast.goals import Need
+    from reticent.forecast.routes import Need
 
 _SCORES = {"auc": "an AUC", "r2": "an R²", "concordance": "a concordance"}
 _FEW_CASES = 100  # with fewer, the 95% interval of an AUC is over about 0.1 wide

@@ -17,9 +17,10 @@ from reticent.ledger.admission import describe_unit
 from reticent.progress import log, plain
 
 if TYPE_CHECKING:
-    from reticent.discovery.receipt import Receipt
     from reticent.evaluation.results import Evaluation
     from reticent.models.student import Student
+    from reticent.runs.receipt import Receipt
+
 
 _SECONDS_BETWEEN_LINES = 5
 _SECONDS_BEFORE_A_BAR = 0.3
@@ -130,3 +131,27 @@ class _Terminal(logging.Handler):
 
 def _duration(seconds: float) -> str:
     return f"{max(seconds, 1):.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+_MOST_LISTED = 12
+
+
+def show_sources(receipt: "Receipt") -> None:
+    from reticent.report.spending import describe_lineage
+
+    if receipt.private:
+        bound = f"epsilon = {receipt.epsilon!r}, delta = {receipt.delta!r}"
+        show(f"Guarantee  {bound}, for {describe_unit(receipt.unit)}, over all these runs together")
+    else:
+        show("Guarantee  none: the noise of a run was seeded, so this is NOT private")
+    lines = []
+    for one in receipt.sources:
+        epsilon, delta = (repr(one.epsilon), repr(one.delta)) if one.private else ("seeded", "")
+        lines.append((one.name or "this run", one.dataset, epsilon, delta))
+    if len(lines) > _MOST_LISTED:
+        lines[: 1 - _MOST_LISTED] = [(f"{len(lines) + 1 - _MOST_LISTED} more, in the report", "", "", "")]
+    show_table([("Run", "data set", "epsilon", "delta"), *lines])
+    show()
+    for sentence in describe_lineage(receipt):
+        for line in textwrap.wrap(sentence, 105, break_on_hyphens=False, break_long_words=False):
+            show(f"{'':11}{line}")

@@ -11,10 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reticent.evaluation.comparison import Lead
-from reticent.evaluation.flagging import Flagging
 from reticent.evaluation.intervals import Interval, half_width, plausible
-from reticent.evaluation.ranks import bin_of
+from reticent.evaluation.measures import Lead
+from reticent.evaluation.ranks import Flagging, bin_of
 from reticent.evaluation.sample import Groups, Sample
 from reticent.tables import Table
 

@@ -8,22 +8,17 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from reticent.answers import Extras, require_threshold
-from reticent.core import RowFunction
 from reticent.errors import InputError, listing, require_choice
 from reticent.evaluation.auc import Area, Placements, buy_areas, lead_of, mean_area
-from reticent.evaluation.comparison import Lead
 from reticent.evaluation.curves import Histogram, bins_for
-from reticent.evaluation.flagging import Flagging
+from reticent.evaluation.figures import REACH_OF_A_RANKING, Plot, Title, class_plots, published
 from reticent.evaluation.intervals import Interval, averaged, mean_of, share_of
-from reticent.evaluation.means import Sizes
-from reticent.evaluation.measures import Wishes
-from reticent.evaluation.plots import Plot, class_plots
-from reticent.evaluation.ranks import buy_ranks
-from reticent.evaluation.rarity import RARE_BELOW
-from reticent.evaluation.results import Band, Cut, Findings, Part
-from reticent.evaluation.sample import EVERYONE, Groups, Sample
-from reticent.evaluation.titles import REACH_OF_A_RANKING, Title, published
+from reticent.evaluation.measures import EvaluationSettings, Lead
+from reticent.evaluation.ranks import Flagging, buy_ranks
+from reticent.evaluation.results import RARE_BELOW, Band, Cut, Findings, Part
+from reticent.evaluation.sample import EVERYONE, Groups, Sample, Sizes
 from reticent.models.student import Head
+from reticent.privacy import RowFunction
 from reticent.tables import Table
 
 _ACCURACY_SHARE = 0.08  # with two classes, it follows from the decisions
@@ -90,10 +85,10 @@ class ClassMeasures:
         "prevalence": Title("Observed rate", "The share with the outcome"),
     }
 
-    def __init__(self, head: Head, outputs: str, wishes: Wishes) -> None:
+    def __init__(self, head: Head, outputs: str, wishes: EvaluationSettings) -> None:
         classes, recall = head.target.classes, wishes.recall
         head.extras(np.zeros(0), Extras.of(wishes.interval, wishes.at))
-        if len(classes) > 2 and wishes != Wishes():
+        if len(classes) > 2 and wishes != EvaluationSettings():
             raise InputError(
                 f"--recall, --threshold and --positive need two classes, and {head.target.name!r} has {len(classes)}. "
                 "Leave them out: each class is measured against the rest."

@@ -5,12 +5,12 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from reticent.evaluation.flagging import Flagging
+from reticent.evaluation.figures import SHARE
 from reticent.evaluation.intervals import Interval, mean_of, share_of
+from reticent.evaluation.ranks import Flagging
 from reticent.evaluation.results import Band, Cut, Findings
 from reticent.evaluation.sample import Groups, Sample
-from reticent.evaluation.titles import SHARE
-from reticent.figure import WITHHELD, Figure
+from reticent.runs.receipt import WITHHELD, Figure
 from reticent.tables import Table
 
 _MOST_BINS, _BANDS = 60, 10

@@ -7,17 +7,15 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from reticent.core import RowFunction
 from reticent.errors import InputError
+from reticent.evaluation.figures import Plot, Title, published
 from reticent.evaluation.intervals import Interval, Z, plausible, share_of
-from reticent.evaluation.means import Sizes
-from reticent.evaluation.measures import Wishes
-from reticent.evaluation.plots import Plot
+from reticent.evaluation.measures import EvaluationSettings
 from reticent.evaluation.results import Findings
-from reticent.evaluation.sample import EVERYONE, Groups, Sample
+from reticent.evaluation.sample import EVERYONE, Groups, Sample, Sizes
 from reticent.evaluation.tails import Tails, buy_tails
-from reticent.evaluation.titles import Title, published
 from reticent.models.numeric_heads import NumberHead
+from reticent.privacy import RowFunction
 from reticent.tables import Table
 
 USUAL_INTERVAL = 0.9
@@ -60,7 +58,7 @@ class NumberMeasures:
     _sizes: Sizes
     _rmse: Interval
 
-    def __init__(self, head: NumberHead, outputs: str, wishes: Wishes) -> None:
+    def __init__(self, head: NumberHead, outputs: str, wishes: EvaluationSettings) -> None:
         self._extras = wishes.as_extras(head.target.kind, interval=USUAL_INTERVAL)
         head.extras(np.zeros(0), self._extras)
         self._head, self._outputs, warp = head, outputs, head.intervals.warp

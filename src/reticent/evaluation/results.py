@@ -1,10 +1,12 @@
 """What an evaluation finds. It holds declared and paid values only, and its field names are the stored format."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from reticent.accounting.budget import GaussianEvent
-from reticent.figure import Figure
+import numpy as np
+
+from reticent.privacy.budget import GaussianEvent
+from reticent.runs.receipt import Figure
 
 FORMAT, FORMAT_VERSION = "reticent-evaluation", 2
 
@@ -101,3 +103,26 @@ class Evaluation:
             for name, figure in model["figures"].items():
                 model |= {name: figure["value"], f"{name}_low": figure["low"], f"{name}_high": figure["high"]}
         return {"format": FORMAT, "format_version": self.format_version, **record}
+
+
+# When an outcome is so rare that accuracy says little about a model.
+
+RARE_BELOW = 1 / 3
+
+
+class RareClass(NamedTuple):
+    code: int
+    share: float
+
+    @property
+    def threshold(self) -> float:
+        """On the second class, as `predict` takes it. It flags those whose risk is above the average."""
+        share = float(f"{self.share:.2g}")
+        return share if self.code else round(1 - share, 15)
+
+
+def rare_class(counts: np.ndarray) -> RareClass | None:
+    """The smaller of two classes, if it is rare. The counts are public or bought."""
+    if len(counts) != 2 or counts.min() >= RARE_BELOW * counts.sum():
+        return None
+    return RareClass(int(counts.argmin()), float(counts.min() / counts.sum()))

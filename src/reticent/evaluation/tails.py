@@ -12,10 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from reticent.core import RowFunction
 from reticent.evaluation.intervals import Interval, Z
-from reticent.evaluation.means import Sizes, buy_means
-from reticent.evaluation.sample import Groups, Sample
+from reticent.evaluation.sample import Groups, Sample, Sizes, buy_means
+from reticent.privacy import RowFunction
 from reticent.tables import Table
 
 _FIRST_LOOK = 0.25  # of the share, to find the size of the values

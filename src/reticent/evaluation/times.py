@@ -9,17 +9,13 @@ from typing import ClassVar, Self
 import numpy as np
 
 from reticent.errors import InputError
-from reticent.evaluation.comparison import Lead
-from reticent.evaluation.concordance import buy_concordances
+from reticent.evaluation.concordance import Timeline, buy_concordances, buy_timeline
+from reticent.evaluation.figures import REACH_OF_A_RANKING, SHARE, Plot, Title, calibration_plots, published
 from reticent.evaluation.intervals import Interval, Z, half_width, plausible
-from reticent.evaluation.means import Sizes, buy_means
-from reticent.evaluation.measures import Wishes
-from reticent.evaluation.plots import Plot, calibration_plots
+from reticent.evaluation.measures import EvaluationSettings, Lead
 from reticent.evaluation.ranks import Ranks, bin_of, buy_ranks
 from reticent.evaluation.results import Band, Findings
-from reticent.evaluation.sample import EVERYONE, Groups, Sample
-from reticent.evaluation.timeline import Timeline, buy_timeline
-from reticent.evaluation.titles import REACH_OF_A_RANKING, SHARE, Title, published
+from reticent.evaluation.sample import EVERYONE, Groups, Sample, Sizes, buy_means
 from reticent.models.numeric_heads import TimeHead
 from reticent.tables import Table
 
@@ -51,7 +47,7 @@ class TimeMeasures:
     _line: Timeline  # these two, once they are bought
     _lead: Lead
 
-    def __init__(self, head: TimeHead, outputs: str, wishes: Wishes) -> None:
+    def __init__(self, head: TimeHead, outputs: str, wishes: EvaluationSettings) -> None:
         self._extras = wishes.as_extras(head.target.kind, at=usual_time(head))
         head.extras(np.zeros(0), self._extras)
         self._head, self._outputs, (self._at,) = head, outputs, self._extras.times

@@ -1,13 +1,65 @@
 """The features that a descent runs on: additive ones and, where columns interact, a Gaussian kernel's, whitened."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 
-from reticent.features.additive import Basis
-from reticent.features.geometry import closeness, main_directions, spread_landmarks
+from reticent.features.columns import CategoryEncoding, Encoding, NumberEncoding
+from reticent.features.encoding import Encoder
+from reticent.features.kernel import closeness, main_directions, spread_landmarks
+
+# Features for a model that adds up one curve, or one table, for each column.
+#
+# They are scaled by what is expected before any label is seen: mostly a trend in each number, less of a bend, and
+# about as much from one column as from another.
+
+_LEAST_VARIANCE = 0.3  # so that a column that is nearly constant is not blown up
+_MOST_DENSE = 1500
+
+
+class AdditiveBasis(NamedTuple):
+    matrix: Any  # coordinates by features; sparse if there are very many
+    groups: np.ndarray  # of features that are expected to matter alike: a column's trend, its bends, its marks
+
+
+def additive_basis(encoder: Encoder, points: np.ndarray, column_of: np.ndarray, bend_variance: float) -> AdditiveBasis:
+    """`points` are the coordinates of some rows, and `column_of` gives each coordinate's column."""
+    blocks: list[np.ndarray] = [np.zeros((0, 0))]
+    groups: list[int] = []
+    for position, column in enumerate(column for column in encoder.columns if not column.is_wide):
+        block, kinds = _block(column, points[:, column_of == position], bend_variance)
+        blocks.append(block)
+        groups += [2 * position + kind for kind in kinds]
+    matrix = (
+        scipy.linalg.block_diag(*blocks)
+        if len(groups) <= _MOST_DENSE
+        else scipy.sparse.csr_array(scipy.sparse.block_diag(blocks))
+    )
+    return AdditiveBasis(matrix.astype(np.float32), np.array(groups, dtype=np.int64))
+
+
+def _block(column: Encoding, points: np.ndarray, bend_variance: float) -> tuple[np.ndarray, list[int]]:
+    variances, width = points.var(axis=0), points.shape[1]
+    scales = np.full(width, max(variances.sum(), _LEAST_VARIANCE) ** -0.5)
+    if isinstance(column, CategoryEncoding):
+        effective_count = 1 / max(1 - variances.sum(), 0.01)
+        return np.diag(scales * effective_count**-0.15), [0] * width
+    if not isinstance(column, NumberEncoding):
+        return np.diag(scales), [0] * width
+    ramps, marks = slice(1, 1 + column.ramp_count), slice(1 + column.ramp_count, width)
+    scales[0], scales[marks] = (max(part.sum(), _LEAST_VARIANCE) ** -0.5 for part in (variances[:1], variances[marks]))
+    block, height = np.diag(scales), points[:, 0] - points[:, 0].mean()
+    trends = height @ points[:, ramps] / max(height @ height, 1e-6)
+    left = (points[:, ramps] - np.outer(height, trends)).var(axis=0).sum()
+    scale = np.sqrt(bend_variance / max(left, 0.02 * variances[ramps].sum(), 1e-3))
+    block[ramps, ramps], block[0, ramps] = scale * np.eye(column.ramp_count), -scale * trends
+    return block, [0, *[1] * column.ramp_count, *[0] * (width - marks.start)]
+
+
+# The features that a descent runs on: additive ones and, where columns interact, a Gaussian kernel's, whitened.
 
 _CONSTANT_FEATURE = 0.2
 LANDMARK_GRID = 1024  # steps to a unit of distance, so that distances can be worked out in whole numbers
@@ -45,7 +97,7 @@ class Kernel(NamedTuple):
 class Design:
     """A row's *raw* features are its additive ones, its kernel ones and a constant, all but the last centred."""
 
-    basis: Basis
+    basis: AdditiveBasis
     kernel: Kernel | None
     mean: np.ndarray
     whiten: np.ndarray  # raw features by features
@@ -53,7 +105,13 @@ class Design:
 
     @classmethod
     def fit(
-        cls, basis: Basis, kernel: Kernel | None, points: np.ndarray, weights: np.ndarray, ridge: float, size: int
+        cls,
+        basis: AdditiveBasis,
+        kernel: Kernel | None,
+        points: np.ndarray,
+        weights: np.ndarray,
+        ridge: float,
+        size: int,
     ) -> "Design":
         """Directions with less than the `ridge` share of the variance are damped, and only `size` are kept."""
         raw, weights = _uncentred(basis, kernel, points), (weights / weights.mean()).astype(np.float32)
@@ -85,5 +143,5 @@ class Design:
         return self.basis.matrix @ additive, curved, constant[0] - self.mean @ raw_weights[:-1]
 
 
-def _uncentred(basis: Basis, kernel: Kernel | None, points: np.ndarray) -> np.ndarray:
+def _uncentred(basis: AdditiveBasis, kernel: Kernel | None, points: np.ndarray) -> np.ndarray:
     return np.hstack([points @ basis.matrix, *([] if kernel is None else [kernel.values(points)])])

@@ -9,10 +9,9 @@ import pandas as pd
 import scipy.sparse
 
 from reticent.errors import InputError
-from reticent.features import graph
+from reticent.features import embeddings
 from reticent.features.columns import CategoryEncoding, DateEncoding, Encoding, NumberEncoding
-from reticent.features.extractor import Extractor
-from reticent.features.images import GradientOrientations
+from reticent.features.embeddings import Extractor, GradientOrientations
 from reticent.features.vectors import PLAIN, TextEncoding, VectorEncoding, texts
 from reticent.progress import tracked
 from reticent.tables import (
@@ -50,7 +49,7 @@ class Encoder:
     @property
     def has_graph(self) -> bool:
         stages = [stage for column in self.columns if isinstance(column, VectorEncoding) for stage in column.stages]
-        return any(isinstance(stage, graph.GraphEmbedding) for stage in stages)
+        return any(isinstance(stage, embeddings.GraphEmbedding) for stage in stages)
 
     def narrowed(self) -> "Encoder":
         """The encoder that gives coordinates for every column, as smoothing votes needs."""
@@ -164,7 +163,7 @@ def _fit_vectors(name: str, rows: Table, asked: Representation, made_up: bool) -
     if scipy.sparse.issparse(vectors):
         return encoding
     if asked.graph or (asked.graph is None and is_image and len(rows) >= _ROWS_FOR_A_GRAPH):
-        embedding = graph.GraphEmbedding.fit(vectors, asked.graph_dimensions)
+        embedding = embeddings.GraphEmbedding.fit(vectors, asked.graph_dimensions)
         encoding, vectors = replace(encoding, stages=(*encoding.stages, embedding)), embedding(vectors)
     centre = vectors.mean(axis=0)
     radius = float(np.quantile(np.linalg.norm(vectors - centre, axis=1), 0.95)) or 1.0

@@ -9,10 +9,8 @@ import scipy.sparse
 
 from reticent.errors import InputError
 from reticent.features.columns import Encoding
+from reticent.features.embeddings import Extractor, GradientOrientations, GraphEmbedding
 from reticent.features.exact import unit_rows
-from reticent.features.extractor import Extractor
-from reticent.features.graph import GraphEmbedding
-from reticent.features.images import GradientOrientations
 from reticent.tables import Table
 from reticent.tables.cells.values import finite
 

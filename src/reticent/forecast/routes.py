@@ -2,33 +2,34 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from reticent.accounting.gaussian import mu_for
+from reticent.accounting.curves import mu_for
 from reticent.accounting.guarantee import Guarantee
-from reticent.core import GaussianVote, Rule, StableVote
-from reticent.core.inspection import exact_shares
-from reticent.discovery.run import MOST_UNITS_HELD
-from reticent.forecast.population import Population
-from reticent.forecast.risks import risk_figures
-from reticent.guarded.building import LabelledRows
-from reticent.guarded.calibration import Aim
-from reticent.guarded.certifying import best_ensemble_noise
-from reticent.guarded.families import LOGISTIC
-from reticent.guarded.recipes import Family
+from reticent.errors import round_up
+from reticent.evaluation.exact import NumberScores, TimeScores
+from reticent.forecast.population import Population, made_up_points, risk_figures
+from reticent.guards.building import LabelledRows
+from reticent.guards.calibration import GateSettings
+from reticent.guards.ensemble import best_ensemble_noise
+from reticent.guards.margin import LOGISTIC
+from reticent.guards.methods import Family
 from reticent.models.student import Student
-from reticent.noise.entropy import SeededEntropy
-from reticent.trainers.favouring import learning_chances, shard_for, with_rare_class_favoured
-from reticent.trainers.recipe import Recipe
-from reticent.trainers.rehearsal import rehearsal
-from reticent.trainers.rules import RULES, RuleRequest, TableFacts
-from reticent.trainers.teaching import teach_teachers
-from reticent.trainers.training import train_student
+from reticent.privacy import GaussianVote, Rule, StableVote
+from reticent.privacy.inspection import exact_shares
+from reticent.privacy.noise import SeededEntropy
+from reticent.runs.run import MOST_UNITS_HELD
+from reticent.search import bisect
+from reticent.tables import NumberTarget, Table, Task, TimeTarget
+from reticent.teaching import learning_chances, shard_for, teach_teachers, with_rare_class_favoured
+from reticent.training.rules import RULES, RuleRequest, TableFacts, rehearsal
+from reticent.training.settings import TrainingSettings
+from reticent.training.student import train_student
 
 ENSEMBLE_ALPHA = 0.2
 _MOST_SIMULATED_ROWS = 20_000
@@ -67,7 +68,7 @@ def simulated_students(population: Population, rows: int, guarantee: Guarantee, 
             SeededEntropy(seed),
             mu=min(scale * mu_for(guarantee.epsilon, 0.9 * guarantee.delta), _MOST_MU),
         )
-        yield train_student(run, Recipe(method, jobs=1), None)
+        yield train_student(run, TrainingSettings(method, jobs=1), None)
 
 
 def student(population: Population, rows: int, guarantee: Guarantee, *, method: str) -> Outlook:
@@ -106,7 +107,7 @@ def certified_teachers(population: Population, rows: int, guarantee: Guarantee) 
 
 def guard(population: Population, rows: int) -> Outlook:
     """A larger table is simulated by a narrower band."""
-    table, aim = population.draw(min(rows, _MOST_SIMULATED_ROWS), 0), Aim()
+    table, aim = population.draw(min(rows, _MOST_SIMULATED_ROWS), 0), GateSettings()
     recipe = Family(LOGISTIC, population.target, population.task.features)
     built = recipe.auto(LabelledRows(table, population.target.codes(table)), aim)
     gate: Any = built.gate
@@ -125,7 +126,7 @@ def _rule(population: Population, rows: int, guarantee: Guarantee, request: Rule
     labels = replace(population, pool=population.pool.select(task.targets)).draw(min(rows, MOST_UNITS_HELD), 0)
     run = rehearsal(labels, task, guarantee, SeededEntropy(0), request, shows_keys=task.buys_keys)
     units, outcome = run.total.value * max(1, rows / MOST_UNITS_HELD), run.outcomes[0]
-    chances = learning_chances(run, with_rare_class_favoured(run, Recipe(request=request)), outcome)
+    chances = learning_chances(run, with_rare_class_favoured(run, TrainingSettings(request=request)), outcome)
     facts = TableFacts(units, [len(population.target.classes)], shard_for(chances, outcome.counts, units, 0))
     return RULES[request.rule].buy(request, facts, run.budget, run.budget.share_left)
 
@@ -136,7 +137,7 @@ def _vote_shares(population: Population, shard: float, count: int) -> np.ndarray
     request = RuleRequest("gaussian", count, 1)
     table = population.draw(int(np.clip(round(shard * count), 1, MOST_UNITS_HELD)), 0)
     run = rehearsal(table, task, Guarantee(1000, 1e-6), SeededEntropy(0), request)
-    stored = teach_teachers(run, Recipe(request=request, jobs=1), None, 0, None)
+    stored = teach_teachers(run, TrainingSettings(request=request, jobs=1), None, 0, None)
     return exact_shares(stored.secret, population.checks, 0)
 
 
@@ -144,3 +145,64 @@ def _noisy_accuracy(shares: np.ndarray, truth: np.ndarray, rule: GaussianVote) -
     counts = np.round(np.tile(shares, (4, 1)) * rule.teachers).astype(np.int64)
     replies = rule.decide(list(counts), len(counts), b"", SeededEntropy(0)).verdicts
     return float(np.mean(np.array([reply.code for reply in replies]) == np.tile(truth, 4)))
+
+
+# Forecasts for a number, or for the time to an event.
+
+_NOISE = 0.7  # beside a signal of 1, so that the best R² is about two thirds
+_FOLLOW_UP = 1.0  # in mean times of a typical row; about 40% then have the event
+
+
+def with_made_up_values(task: Task, rows: Table | None) -> Population:
+    """The number, or the logarithm of the hazard, follows a linear rule."""
+    generator, origin = np.random.default_rng(0), "public rows with made-up targets" if rows else "made-up rows"
+    rows, points = made_up_points(task, rows, generator)
+    scores = points @ generator.standard_normal(points.shape[1])
+    scores /= scores.std() or 1
+    name, event = (word + "_" * max(map(len, rows.names)) for word in ("target", "event"))
+    target, cells = NumberTarget(name), {name: scores + _NOISE * generator.standard_normal(len(rows))}
+    if task.kind == TimeTarget.kind:
+        times, ends = generator.exponential(np.exp(-scores)), generator.uniform(0, _FOLLOW_UP, len(rows))
+        target, cells = TimeTarget(name, event=event), {name: np.minimum(times, ends), event: 1.0 * (times <= ends)}
+    task = replace(task, targets=(name,), numeric={name: target})
+    return Population.of(task, target, rows.with_columns(rows.columns | cells), origin)
+
+
+def numeric_student(population: Population, rows: int, guarantee: Guarantee, *, method: str) -> Outlook:
+    kind: Any = TimeScores if population.task.kind == TimeTarget.kind else NumberScores
+    found = [
+        vars(kind.of(model.heads[0], model.answer(population.checks).predictions, population.checks))
+        for model in simulated_students(population, rows, guarantee, method)
+    ]
+    names = [name for name in ("r2", "rmse", "concordance") if name in found[0]]
+    means: dict[str, Any] = {name: float(np.mean([scores[name] for scores in found])) for name in names}
+    return Outlook(answers=math.inf, **means)
+
+
+# The least rows, or the least ε, at which an estimate reaches a goal.
+
+ROWS, EPSILONS = (100, 10**8), (0.01, 20.0)
+_CLOSE_ENOUGH = 1.25
+
+
+@dataclass(frozen=True)
+class Need:
+    """Either one would do. None means that no amount within reach does."""
+
+    goal: str
+    value: float
+    route: str
+    is_met: bool
+    rows: int | None  # at the given ε
+    epsilon: float | None  # with the given rows
+
+
+def least(
+    is_enough: Callable[[float], bool], start: float, limits: tuple[float, float], *, is_met: bool
+) -> float | None:
+    """Estimates are noisy, so the search stays on the side of `start` that its own estimate points to."""
+    low, high = (min(limits[0], start), start) if is_met else (start, max(limits[1], start))
+    if not is_met and not is_enough(high):
+        return None
+    _, high = bisect(is_enough, low, high, _CLOSE_ENOUGH)
+    return min(round_up(high), start) if is_met else round_up(high)

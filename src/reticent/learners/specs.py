@@ -1,17 +1,20 @@
 """From what the user names (a short name, module:object, or an object) to a learner that can be copied."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, ClassVar, Literal, cast
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, NamedTuple, cast
 
 import cloudpickle
 import numpy as np
 
 from reticent.errors import InputError, describe, suggestion
-from reticent.learners.fitting import Fitted, fit_classifier
-from reticent.learners.label_settings import recoded_settings
-from reticent.user_code.importing import EXTRAS, import_object, look_in_working_folder
+from reticent.features.encoding import Encoder
+from reticent.learners.fitting import Fitted, fit_classifier, recoded_settings
+from reticent.tables import Column, Target
+from reticent.user_code import EXTRAS, import_object, look_in_working_folder
 
 Role = Literal["teacher", "student"]
 Settings = dict[str, Any]
@@ -152,3 +155,24 @@ def tree_types() -> tuple[type, ...]:
     from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
     return DecisionTreeClassifier, ExtraTreeClassifier, RandomForestClassifier, ExtraTreesClassifier
+
+
+# What kept teachers are to learn. All of it is declared or has been bought.
+
+
+class TeacherTask(NamedTuple):
+    columns: Mapping[str, Column | None]  # that each teacher prepares for itself
+    fixed: Encoder | None  # for text and vectors
+    targets: Sequence[Target]
+    learner: Learner | None  # with None, a teacher grows a tree if it sees only categories, and is logistic if not
+    chances: Mapping[str, np.ndarray] = MappingProxyType(
+        {}
+    )  # by target, the chance that a row of each class is learnt from
+
+
+def thinned(rows: np.ndarray, codes: np.ndarray, chances: np.ndarray | None, seed: int) -> np.ndarray:
+    """Some of one teacher's rows, drawn from its own seed.
+
+    This is how classes are weighted. A teacher can fit so few rows perfectly, and then weights on them change nothing.
+    """
+    return rows if chances is None else rows[np.random.default_rng(seed).random(len(rows)) < chances[codes[rows]]]

@@ -13,8 +13,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from reticent.accounting.cost import Cost
-from reticent.accounting.guarantee import EPSILON_RANGE, SMALLEST_DELTA, Guarantee, require_small_delta
+from reticent.accounting.guarantee import EPSILON_RANGE, SMALLEST_DELTA, Cost, Guarantee, require_small_delta
 from reticent.connection_strings import without_password
 from reticent.errors import InputError, listing, suggestion
 from reticent.ledger.admission import admit, why_unbounded
@@ -27,7 +26,7 @@ from reticent.progress import log
 if TYPE_CHECKING:
     import numpy as np
 
-    from reticent.ledger.units import Roll
+    from reticent.ledger.units import UnitCharges
 
 _ROW = ""  # the stored unit of an account whose rows are its units
 _DEFAULT_DELTA_CAP = 1e-5  # of a cap for each unit
@@ -144,7 +143,7 @@ class Ledger:
         guarantee: Guarantee | None,
         purpose: str,
         cost: Cost | None = None,
-        roll: "Roll | None" = None,
+        roll: "UnitCharges | None" = None,
     ) -> Release:
         """Record a run durably, before it looks at any row. A guarantee of None is a release without a bound.
 
@@ -227,7 +226,7 @@ def _open(session: Session, dataset: str) -> None:
 
 
 def _hashing(session: Session, dataset: str) -> "tuple[bytes, np.ndarray] | None":
-    """The arguments of `Roll.hash`, if the cap is each unit's own. The key stays, even if the cap is lifted."""
+    """The arguments of `UnitCharges.hash`, if the cap is each unit's own. The key stays, even if the cap is lifted."""
     from reticent.ledger.units import spelled_digests  # which loads NumPy
 
     row = session.execute("SELECT key FROM filters WHERE account = ? AND per_unit = 1", (dataset,)).fetchone()

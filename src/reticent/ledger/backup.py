@@ -7,10 +7,34 @@ from pathlib import Path
 from reticent.atomic import publish, require_free, staging_folder
 from reticent.connection_strings import is_postgres, without_password
 from reticent.errors import InputError
-from reticent.ledger.copying import copy_records, count_records, is_empty
 from reticent.ledger.database import locate, snapshot, transaction
-from reticent.ledger.sqlite import SqliteConnection
-from reticent.ledger.sqlite_file import damaged, logs_beside
+from reticent.ledger.layout import Session, add_tables, read_settings, set_format, tables_in
+from reticent.ledger.sqlite import SqliteConnection, damaged, logs_beside
+
+# Copying every record from one ledger to another, a batch at a time.
+
+
+def copy_records(old: Session, new: Session) -> None:
+    add_tables(new, "that is copied to")
+    set_format(new, int(read_settings(old, "that is copied")["format_version"]))
+    for name in _records(old):
+        for batch in old.read_batches(name):
+            new.write_batch(name, batch)
+
+
+def count_records(session: Session) -> dict[str, int]:
+    return {name: session.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in _records(session)}
+
+
+def is_empty(session: Session) -> bool:
+    return not any(session.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for name in _records(session))
+
+
+def _records(session: Session) -> list[str]:
+    return [name for name in tables_in(session) if name != "settings"]
+
+
+# Copying a ledger, as it stood at one moment, to a new SQLite file.
 
 
 def back_up(location: str, to: str | os.PathLike[str]) -> dict[str, int]:

@@ -4,6 +4,7 @@ A commit is written to SQLite's log and then into the file itself, so the file a
 """
 
 import os
+import shlex
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,8 +12,80 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from reticent.ledger import sqlite_file
-from reticent.ledger.layout import ROWS_PER_BATCH, LedgerError, Rows, Session, create_tables
+from reticent.ledger.layout import ROWS_PER_BATCH, LedgerError, Rows, Session, create_tables, tables_in, unusable
+
+# Telling a ledger's file that is new from one that was cut short or copied in the middle of a write.
+#
+# Nothing here reads the file except through SQLite: closing any other handle to it would drop the process's locks.
+
+# A file that was deleted or cut to nothing cannot say what it was, so a marker beside it does.
+_MARKER = "-created"
+_SMALLEST_PAGE = 512
+# Too large to check at every opening. A stored reply that is lost is paid for again, and units have checksums.
+_UNCHECKED = {"replies", "retries", "units"}
+
+
+def prepare(path: Path) -> None:
+    """Make a new file, and refuse one that was deleted or emptied. SQLite would take that for new."""
+    marker = _beside(path, _MARKER)
+    was_marked = marker.exists()  # each sign is read before the file, which another process may be making now
+    if not path.exists():
+        if was_marked:
+            raise damaged(path, "it has been deleted or moved")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)  # it holds secret state
+    elif path.is_file():
+        was_a_ledger = marker.exists() or _size(_beside(path, "-wal")) > 0
+        size = _size(path)
+        if size < _SMALLEST_PAGE and (size or was_a_ledger):
+            raise damaged(path, "it has been cut short" if was_a_ledger else "it is cut short, or is not a ledger")
+
+
+def mark_as_created(path: Path) -> None:
+    if not (marker := _beside(path, _MARKER)).exists():
+        marker.touch(mode=0o600)
+
+
+def is_still_there(path: Path, last_seen: os.stat_result | None) -> bool:
+    try:
+        now = path.stat()
+    except FileNotFoundError:
+        return False
+    return last_seen is not None and os.path.samestat(now, last_seen) and now.st_size >= last_seen.st_size
+
+
+def require_whole(session: Session, path: Path) -> None:
+    """SQLite notices missing pages by itself, but fills part of one with zeros and trusts a stale index."""
+    if _size(path) % session.execute("PRAGMA page_size").fetchone()[0]:
+        raise damaged(path, "it has been cut short")
+    for table in set(tables_in(session)) - _UNCHECKED:
+        if session.execute(f"PRAGMA integrity_check({table})").fetchall() != [("ok",)]:
+            raise damaged(path)
+
+
+def damaged(path: Path, cause: str = "it is damaged, cut short, or was copied in the middle of a write") -> LedgerError:
+    files = shlex.join(str(found) for ending in ("", "-wal", _MARKER) if (found := _beside(path, ending)).exists())
+    remedy = f"Restore it. Or, to start a new ledger and forget all that was spent, delete {files}"
+    return unusable(str(path), cause, remedy)
+
+
+def logs_beside(path: Path) -> list[Path]:
+    """SQLite would apply these to whatever file comes to have this name."""
+    return [found for ending in ("-wal", "-journal") if _size(found := _beside(path, ending))]
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return Path(f"{path}{ending}")
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+# A ledger in one file.
 
 _APPLICATION_ID = 0x52544354  # "RTCT"
 _PATIENCE_SECONDS = 60
@@ -28,7 +101,7 @@ class SqliteConnection:
 
     def begin(self, *, exclusive: bool) -> Session:
         # SQLite would go on answering from its cache after the file was cut, deleted or replaced.
-        if not (self._connection and sqlite_file.is_still_there(self._path, self._last_seen)):
+        if not (self._connection and is_still_there(self._path, self._last_seen)):
             self.close()
             self._connect()
         if exclusive:
@@ -77,20 +150,20 @@ class SqliteConnection:
             connection.close()
 
     def _connect(self) -> None:
-        sqlite_file.prepare(self._path)
+        prepare(self._path)
         try:
             self._connection = _open(self._path)
             self.execute("BEGIN IMMEDIATE")
             if self.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID:
-                sqlite_file.require_whole(self, self._path)
+                require_whole(self, self._path)
             else:
                 self._create()
             self.execute("COMMIT")
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith("SQLITE_CORRUPT"):
-                raise sqlite_file.damaged(self._path) from error
+                raise damaged(self._path) from error
             raise
-        sqlite_file.mark_as_created(self._path)
+        mark_as_created(self._path)
         # SQLite's own pauses grow to 100 ms, and a process that pauses in a checkpoint holds up all the others.
         self.execute("PRAGMA busy_timeout=0")
         self._insist("PRAGMA journal_mode=WAL", answer="wal")
@@ -103,7 +176,7 @@ class SqliteConnection:
             raise LedgerError(f"{self._path} is another program's database. Name another file with --ledger.")
         # The tables are made before the log is. Earlier versions did the reverse, and could leave all in the log.
         if self.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
-            raise sqlite_file.damaged(self._path, "it has no tables, and may have been copied without its -wal file")
+            raise damaged(self._path, "it has no tables, and may have been copied without its -wal file")
         create_tables(self, "main")
         self.execute(f"PRAGMA application_id={_APPLICATION_ID}")
 

@@ -27,7 +27,7 @@ _DIGEST = np.dtype("S16")  # long enough that no two ids share one, which would 
 _RECORD = np.dtype([("digest", _DIGEST), *((name, "<f8") for name in Spend._fields)])
 
 
-class Roll:
+class UnitCharges:
     """The units of one run. The core makes it, the ledger marks who has paid, and the core leaves out the rest."""
 
     def __init__(self, spellings: Callable[[], Iterable[Sequence[str]]]) -> None:

@@ -10,22 +10,21 @@ import numpy as np
 from reticent.answers import ABSTAINED, ANSWERED, Answers, Exhausted, Labels
 from reticent.errors import InputError
 from reticent.features.encoding import Encoder, expected_by
-from reticent.features.misfits import columns_of
-from reticent.guarded.calibration import Rates
-from reticent.guarded.certificate import INDEPENDENT, UNSEEN, USUAL_GAMMA, Certificate, Grounds
-from reticent.guarded.coverage import Coverage
-from reticent.guarded.gate import NO_RESPONSE, PROBABILITIES, Gate, screened
-from reticent.guarded.scorers import RawColumns, Scorer, as_judged
-from reticent.guarded.support import Support
+from reticent.features.unread_cells import columns_of
+from reticent.guards.calibration import Rates
+from reticent.guards.certificate import INDEPENDENT, UNSEEN, USUAL_GAMMA, Certifiable, Certificate
+from reticent.guards.coverage import Coverage
+from reticent.guards.gate import NO_RESPONSE, PROBABILITIES, Gate, screened
+from reticent.guards.scorers import RawColumns, Scorer, as_judged
+from reticent.guards.support import Support
 from reticent.ledger.accounts import Ledger, unknown_model
-from reticent.ledger.asks import Allowance, Ask
-from reticent.ledger.counters import Counter, Usage, hold_counter, open_counter
+from reticent.ledger.counters import Allowance, Ask, Counter, Usage, hold_counter, open_counter
 from reticent.ledger.database import transaction
 from reticent.ledger.layout import Session
 from reticent.models.model import Model
 from reticent.models.student import Head, Student
-from reticent.noise.entropy import Entropy
 from reticent.options.option import Location
+from reticent.privacy.noise import Entropy
 from reticent.tables import (
     PLAIN_LAYOUT,
     CategoryColumn,
@@ -77,7 +76,7 @@ class Defence:
     target: Target
     scorer: Scorer
     gate: Gate
-    evidence: Grounds | None
+    evidence: Certifiable | None
     uncertified: str  # why it has no certificate, if that is known beforehand
     noisy_rates: Rates
     plain_rates: Rates

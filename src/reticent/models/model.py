@@ -12,10 +12,9 @@ import pandas as pd
 from reticent.answers import Answers, Exhausted, Extras, Identity
 from reticent.data_file import with_table
 from reticent.errors import InputError
-from reticent.features.misfits import Gaps, Misfits
-from reticent.guarded.certificate import Certificate
-from reticent.ledger.asks import Ask
-from reticent.ledger.counters import Usage
+from reticent.features.unread_cells import Gaps, UnreadCells
+from reticent.guards.certificate import Certificate
+from reticent.ledger.counters import Ask, Usage
 from reticent.ledger.layout import Session
 from reticent.progress import log
 from reticent.tables import Column, Expected, Table, Target, TextColumn, read_queries
@@ -111,7 +110,7 @@ class Model(ABC):
             log.warning("%s", caution)
         queries = read_queries(with_table(rows, table), replace(self.expected, kept=kept))
         identity = Identity(_as_written(queries, kept), rows.index if isinstance(rows, pd.DataFrame) else None)
-        misfits = Misfits.of(self.schema, queries := queries.select(self.columns), self.usual_gaps)
+        misfits = UnreadCells.of(self.schema, queries := queries.select(self.columns), self.usual_gaps)
         for message in misfits.messages():
             log.warning("%s", message)
         blind = misfits.blind_rows() & abstain

@@ -9,9 +9,8 @@ import numpy as np
 from reticent.answers import ANSWERED, Extras, Values
 from reticent.features.encoding import Encoder
 from reticent.models.head import BaseHead, Legend
-from reticent.models.predictors import KernelModel, RegressorModel
+from reticent.models.predictors import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE, KernelModel, RegressorModel, Scorecard
 from reticent.models.reasons import effects, worded
-from reticent.models.scorecard import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE, Scorecard
 from reticent.tables import NumberTarget, Table, TimeTarget, spell
 from reticent.targets.conformal import Intervals
 

@@ -1,5 +1,6 @@
 """What turns a student's encoded rows into probabilities, or into a number."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +13,7 @@ from reticent.features.kernel import KernelFeatures
 from reticent.learners.fitting import Fitted, rows_of
 from reticent.learners.regressors import FittedRegressor
 from reticent.tables import Table
-from reticent.user_code.shared_state import each_apart
-from reticent.user_code.threads import one_thread
+from reticent.user_code import each_apart, one_thread
 
 
 @dataclass(frozen=True)
@@ -130,3 +130,29 @@ class RegressorModel:
         with one_thread():
             found = list(each_apart(self.fitted, self.keeps_state, ask, len(table), "Scoring held-out rows"))
         return np.array(found, dtype=float).reshape(len(table), 1)
+
+
+# The model that can be printed: a curve or a table of points for each column, which add up.
+
+POINTS_TO_DOUBLE = 20  # the odds
+POINTS_IN_A_LOGIT = POINTS_TO_DOUBLE / math.log(2)
+
+
+@dataclass(frozen=True)
+class Scorecard(KernelModel):
+    """It has only `additive` weights. The last logit never falls along an `increasing` column, nor rises along a
+    `decreasing` one.
+    """
+
+    name = "scorecard"
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+
+    def reversed(self) -> "Scorecard":
+        card = super().reversed()
+        assert isinstance(card, Scorecard)
+        return replace(card, increasing=self.decreasing, decreasing=self.increasing)
+
+    def logits_at(self, coordinates: np.ndarray, wide: scipy.sparse.csr_array | None) -> np.ndarray:
+        # A sparse product adds each row's terms in order, so rounding cannot break a monotone curve.
+        return np.asarray(scipy.sparse.csr_array(coordinates.astype(np.float64)) @ self.additive + self.intercepts)

@@ -8,22 +8,20 @@ from typing import Any
 import numpy as np
 
 from reticent.answers import ANSWERED, Answers, Extras, Labels, codes_at, require_threshold
-from reticent.discovery.receipt import Receipt
 from reticent.errors import InputError
 from reticent.features.encoding import Encoder, expected_by
-from reticent.features.misfits import Gaps, columns_of, usual_gaps
-from reticent.features.sketch import Sketch
-from reticent.guarded.certificate import Certificate
-from reticent.ledger.asks import Ask
+from reticent.features.made_up import Sketch
+from reticent.features.unread_cells import Gaps, columns_of, usual_gaps
+from reticent.guards.certificate import Certificate
+from reticent.ledger.counters import Ask
 from reticent.ledger.layout import Session
-from reticent.models.evidence import Evidence
-from reticent.models.head import BaseHead, Legend
+from reticent.models.head import BaseHead, GradientEvidence, Legend
 from reticent.models.model import Model
-from reticent.models.predictors import KernelModel, LearnerModel
+from reticent.models.predictors import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE, KernelModel, LearnerModel
 from reticent.models.reasons import logits_of, pushes_toward, reason_names, worded
-from reticent.models.scorecard import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE
+from reticent.runs.receipt import Receipt
 from reticent.tables import EVERY_COLUMN, Column, Expected, Selection, Table, Target
-from reticent.tables.schema.positive import is_cut, plain_order, unclear_threshold, with_positive_last
+from reticent.tables.schema.targets import is_cut, plain_order, unclear_threshold, with_positive_last
 
 _ROWS_AT_ONCE = 20_000
 _ALMOST_NOBODY = 0.015
@@ -38,7 +36,7 @@ class Head(BaseHead):
     target: Target
     model: KernelModel | LearnerModel
     class_weights: np.ndarray  # the answer is the class with the most probability times weight
-    evidence: Evidence | None = None  # for pooling and continuing
+    evidence: GradientEvidence | None = None  # for pooling and continuing
     is_order_chosen: bool = False  # whether the user said which class comes last, and so matters
     risk_percentiles: np.ndarray | None = None  # of the second of two classes, over the people that it learnt from
 

@@ -1,33 +1,78 @@
 """Secret teachers that answer queries as they come, under a budget that lives in the ledger."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from reticent.answers import ABSTAINED, ANSWERED, EXHAUSTED, FALLBACK, Answers, Exhausted, Labels, Values
-from reticent.core import ABSTAIN, GaussianVote, Rule, SecretTeachers, Tally, Verdict
-from reticent.core.inspection import exact_shares, typical_cells
-from reticent.discovery.names import NAMES
-from reticent.discovery.receipt import Receipt
 from reticent.features.encoding import expected_by
-from reticent.features.misfits import columns_of
-from reticent.guarded import bounds
-from reticent.guarded.certificate import Certificate
-from reticent.guarded.certifying import certify_ensemble
+from reticent.features.unread_cells import columns_of
+from reticent.guards import bounds
+from reticent.guards.certificate import Certificate
+from reticent.guards.ensemble import certify_ensemble
 from reticent.ledger.accounts import Ledger
-from reticent.ledger.asks import Allowance, Ask
-from reticent.ledger.counters import Counter, Usage, open_counter, read_usage
+from reticent.ledger.counters import Allowance, Ask, Counter, Usage, open_counter, read_usage
 from reticent.ledger.database import transaction
 from reticent.ledger.layout import Session
 from reticent.models.model import Model
-from reticent.models.repeats import query_key, read_verdict, spell_rows, verdict_bytes
 from reticent.models.student import Student
-from reticent.noise.entropy import Entropy
 from reticent.options.option import Location
+from reticent.privacy import ABSTAIN, GaussianVote, Rule, SecretTeachers, Verdict, VoteCounts
+from reticent.privacy.inspection import exact_shares, typical_cells
+from reticent.privacy.noise import Entropy
 from reticent.progress import advance
-from reticent.tables import Column, Expected, Table, Target
+from reticent.runs.names import NAMES
+from reticent.runs.receipt import Receipt
+from reticent.tables import Column, Expected, Table, Target, category_keys, spell
+
+# Recognising a query that has been asked before, without storing it.
+
+
+def spell_rows(table: Table) -> list[bytes]:
+    return [
+        json.dumps(cells).encode() for cells in zip(*(_spellings(table, name) for name in table.names), strict=True)
+    ]
+
+
+def query_key(spellings: list[bytes] | None, place: int, targets: int, caller: str, secret: bytes) -> bytes:
+    """A keyed hash, so that the ledger holds no row and no caller can tell what another has asked.
+
+    There is one query for each label of each row. Without `spellings`, no query is the same as another.
+    """
+    if spellings is None:
+        return place.to_bytes(8)
+    row, target = divmod(place, targets)
+    content = json.dumps(caller).encode() + spellings[row]
+    return hashlib.blake2b(content, digest_size=20, key=secret, salt=target.to_bytes(4)).digest()
+
+
+def verdict_bytes(verdict: Verdict) -> bytes:
+    return np.r_[verdict.code, () if verdict.scores is None else verdict.scores].astype("<f8").tobytes()
+
+
+def read_verdict(stored: bytes) -> Verdict:
+    values = np.frombuffer(stored, dtype="<f8")
+    return Verdict(int(values[0]), values[1:] if len(values) > 1 else None)
+
+
+def _spellings(table: Table, name: str) -> list[str]:
+    cells = table.columns[name]
+    if isinstance(cells, np.ndarray) and cells.dtype == np.float64 and cells.ndim == 1:
+        return [spell(cell) for cell in cells.tolist()]  # the same as below, and far quicker for a few rows
+    if not table.vector_shape(name):
+        return list(category_keys(table.text(name)).to_pylist())
+    if scipy.sparse.issparse(cells):
+        spans = zip(cells.indptr, cells.indptr[1:], strict=False)
+        return [str((cells.indices[start:stop].tolist(), cells.data[start:stop].tolist())) for start, stop in spans]
+    return [hashlib.sha256(cell.astype("<f8").tobytes()).hexdigest() for cell in cells]
+
+
+# Secret teachers that answer queries as they come, under a budget that lives in the ledger.
 
 _KEY_BYTES = 32  # a counter's state is the key for hashing queries, and then the rule's own
 _VOTES_AT_ONCE = 4_000_000
@@ -49,7 +94,7 @@ class StoredTeachers:
 class Queries(NamedTuple):
     """Rows that are ready to be answered."""
 
-    tally: Tally
+    tally: VoteCounts
     rows: int
     spellings: list[bytes] | None  # of each row; None where answers are never repeated
     spare: Answers | None  # the fallback's

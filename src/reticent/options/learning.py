@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from reticent.accounting.guarantee import DEFAULT_DELTA
 from reticent.options.option import Location, ReadsRows, option
 
+DEFAULT_DELTA = 1e-6
 ClassWeight = str | Mapping[object, float] | None
 
 
@@ -162,3 +162,13 @@ class PlanOptions(UsesLedger, ReadsRows, Declares, NamesTask, Spends):
     answers: int | None = option("N", "A goal for teach.", None)
     certified_queries: int | None = option("N", "A goal for guard.", None)
     dataset: str | None = option("NAME", "A ledger account, to say how many such runs its cap has room for.", None)
+
+
+# The options of `pool`.
+
+
+@dataclass(frozen=True)
+class PoolOptions:
+    models: Any = option("DIR...", "Two or more folders that `train` or `pool` made, or in Python the models.")
+    _: KW_ONLY
+    out: Location | None = option("DIR", "The folder to write. It must not exist yet.", None)

@@ -11,21 +11,20 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from reticent.accounting.membership import best_guess, most_caught
-from reticent.discovery.receipt import Receipt
+from reticent.accounting.curves import best_guess, most_caught
 from reticent.evaluation import MEASURES
 from reticent.evaluation.classes import ClassMeasures
-from reticent.evaluation.earlier import sound_estimates
+from reticent.evaluation.figures import group_name, rows_measured
+from reticent.evaluation.first_format import sound_estimates
 from reticent.evaluation.numbers import amount
-from reticent.evaluation.wording import group_name, rows_measured
-from reticent.explaining.points import Explanation, few_levels, how_to_read
-from reticent.guarded.certificate import Certificate
+from reticent.guards.certificate import Certificate
 from reticent.ledger.accounts import Account
-from reticent.ledger.wording import describe_cap, describe_room
+from reticent.ledger.admission import describe_cap, describe_room
+from reticent.models.points import Explanation, few_levels, how_to_read
 from reticent.progress import plain
-from reticent.report.lineage import describe_lineage
-from reticent.report.sign_off import Measured, Threshold, Use
-from reticent.report.spending import budget_shares
+from reticent.report.sign_off import ShownEvaluation, Threshold, Use
+from reticent.report.spending import budget_shares, describe_lineage
+from reticent.runs.receipt import Receipt
 
 SIGNATURE = b'<meta name="generator" content="reticent'
 
@@ -47,7 +46,7 @@ class Facts:
     use: Use = field(default_factory=Use)
     checksum: str | None = None  # of its folder
     thresholds: tuple[Threshold, ...] = ()
-    measured: Measured | None = None
+    measured: ShownEvaluation | None = None
     scorecard: Explanation | None = None
     scorecard_plot: bytes = b""
     numeric: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # what was bought about each such target

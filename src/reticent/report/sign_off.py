@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 
 from reticent.evaluation import MEASURES
 from reticent.evaluation.curves import findings_at
-from reticent.evaluation.plots import Plot
+from reticent.evaluation.figures import Plot, Title, measured_groups, verdict
 from reticent.evaluation.results import Evaluation, Findings, Part
-from reticent.evaluation.titles import Title
-from reticent.evaluation.wording import measured_groups, verdict
 from reticent.models.head import BaseHead
 from reticent.models.student import Decision, Student
-from reticent.tables.schema.positive import other_side
+from reticent.tables.schema.targets import other_side
 
 SIGNATORIES = ("Model owner", "Independent reviewer", "Privacy officer")
 
@@ -28,7 +26,7 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Measured:
+class ShownEvaluation:
     """An evaluation, and its findings about the report's model."""
 
     evaluation: Evaluation
@@ -58,7 +56,7 @@ class Measured:
         is_same_order = self.evaluation.classes == head.target.classes
         return self.findings.threshold if is_same_order else other_side(self.findings.threshold)
 
-    def at_threshold_of(self, head: BaseHead) -> "Measured":
+    def at_threshold_of(self, head: BaseHead) -> "ShownEvaluation":
         """The figures at the model's stored threshold, which the paid curve gives for free."""
         assert head.threshold is not None
         if math.isclose(self.threshold_for(head), head.threshold):
@@ -68,7 +66,7 @@ class Measured:
             for label in (self.findings.positive, self.evaluation.classes[1])
         )
         findings = replace(findings_at(self.findings, risk), threshold=threshold)
-        return Measured(replace(self.evaluation, wanted_recall=None), findings)
+        return ShownEvaluation(replace(self.evaluation, wanted_recall=None), findings)
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ class Threshold:
     wanted_recall: float | None = None
 
 
-def thresholds_of(model: Student, measured: Measured | None) -> tuple[Threshold, ...]:
+def thresholds_of(model: Student, measured: ShownEvaluation | None) -> tuple[Threshold, ...]:
     """An evaluation's figures hold only at its own threshold, so that is the one to approve."""
     found, heads = [], {head.target.name: head for head in model.heads}
     for own in model.decisions():

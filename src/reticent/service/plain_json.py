@@ -7,9 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from reticent.errors import listing
-from reticent.service.bodies import parse
-from reticent.service.messages import Output, Refusal, Reply, RequestRows, Write, require_row_count
-from reticent.service.signature import Signature
+from reticent.service.calls import parse
+from reticent.service.messages import Output, Refusal, Reply, RequestRows, Signature, Write, require_row_count
 
 
 class PredictRequest(Struct):

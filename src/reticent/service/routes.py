@@ -2,14 +2,17 @@
 
 import asyncio
 import hashlib
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
+from types import SimpleNamespace
 from typing import Any
 
+from prometheus_client import CollectorRegistry, Counter, Histogram, exposition, multiprocess, values
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -20,14 +23,48 @@ from reticent.ledger.accounts import Ledger
 from reticent.ledger.database import transaction
 from reticent.ledger.keys import Key, digest_of, find_key
 from reticent.service import inference_protocol, plain_json
-from reticent.service.batching import Batcher
 from reticent.service.calls import Call, Endpoint, Handler, replying
 from reticent.service.inference_protocol import JSON_LENGTH, VERSION, InferenceRequest, InferenceResponse
-from reticent.service.messages import Refusal, Reply, RequestRows, Write, require_short_cells, unauthorised
-from reticent.service.metrics import Metrics
+from reticent.service.messages import Refusal, Reply, RequestRows, Signature, Write, require_short_cells, unauthorised
 from reticent.service.openapi import REFUSALS, Operation, describe_api
-from reticent.service.signature import Signature
-from reticent.service.worker import Job, ModelWorker
+from reticent.service.worker import Batcher, Job, ModelWorker
+
+# Prometheus metrics. They count requests and their time, and no rows or answers.
+
+_SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+
+def pool_counts_in(folder: str) -> None:
+    """For one of several worker processes. The library takes this setting only from the environment."""
+    os.environ[_SHARED_FOLDER] = folder
+    values.ValueClass = values.get_value_class()  # which it chose when it was imported
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        self._requests = Counter("reticent_requests", "Inference requests.", ["model", "code"], registry=self._registry)
+        self._seconds = Histogram("reticent_request_seconds", "Time to answer.", ["model"], registry=self._registry)
+        self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}
+
+    def record(self, model: str, status: int, seconds: float) -> None:
+        if (series := self._series.get((model, status))) is None:
+            series = self._series[model, status] = self._requests.labels(model, status), self._seconds.labels(model)
+        series[0].inc()
+        series[1].observe(seconds)
+
+    def page(self, hidden: set[str]) -> Reply:
+        registry = self._registry
+        if _SHARED_FOLDER in os.environ:
+            multiprocess.MultiProcessCollector(registry := CollectorRegistry())
+        families = list(registry.collect())
+        for family in families:
+            family.samples = [sample for sample in family.samples if sample.labels.get("model") not in hidden]
+        shown: Any = SimpleNamespace(collect=lambda: families)
+        return Reply(200, exposition.generate_latest(shown), (("content-type", exposition.CONTENT_TYPE_LATEST),))
+
+
+# The HTTP routes.
 
 _PARSED_IN_LINE = 20_000  # bytes; a larger body is parsed in a thread, so that it holds up nobody
 

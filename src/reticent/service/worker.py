@@ -1,8 +1,11 @@
 """One model's requests, answered as a group: one pass through the model, one transaction, one commit."""
 
+import asyncio
 import math
 import time
+from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,24 +13,25 @@ import numpy as np
 
 from reticent.answers import Answers, Extras
 from reticent.errors import InputError
-from reticent.features.misfits import Misfits
+from reticent.features.unread_cells import UnreadCells
 from reticent.ledger.accounts import Ledger
-from reticent.ledger.asks import Allowance, Ask
+from reticent.ledger.counters import Allowance, Ask
 from reticent.ledger.database import Database
 from reticent.ledger.keys import find_key, record_use
 from reticent.ledger.layout import Session
 from reticent.models.model import Model
 from reticent.service.messages import (
+    MOST_ROWS,
     MOST_ROWS_WITH_REASONS,
     MOST_TIMES,
     Output,
     Refusal,
     Reply,
     RequestRows,
+    Signature,
     Write,
     unauthorised,
 )
-from reticent.service.signature import Signature
 from reticent.tables import Cells, Table, spell, text_array
 from reticent.tables.reading.notation import first_doubtful
 
@@ -82,7 +86,7 @@ class ModelWorker:
             if doubtful:
                 return [Refusal(400, f"{doubtful!r} can be read in two ways. Send a JSON number or an ISO date.").reply]
             return [Refusal(400, "The model cannot score these rows. Check their values.").reply]
-        misfits = Misfits.of(self._schema, table, self._gaps, for_sender=True)
+        misfits = UnreadCells.of(self._schema, table, self._gaps, for_sender=True)
         jobs = [
             replace(job, warnings=found) if (found := misfits.messages(at)) else job
             for job, at in zip(jobs, places, strict=True)
@@ -208,3 +212,51 @@ def _conflict() -> Reply:
 
 def _cut(outputs: list[Output], place: slice) -> list[Output]:
     return [Output(output.name, output.values[place], output.width, output.is_number) for output in outputs]
+
+
+# Gathering the requests that arrive while a worker is busy into its next group.
+
+_MOST_WAITING = 10_000
+
+
+class Batcher:
+    """Nothing waits on a timer: a lone request goes at once, and groups grow with the load."""
+
+    def __init__(self, worker: ModelWorker) -> None:
+        self.worker = worker
+        self._waiting: deque[tuple[Job, asyncio.Future[Reply]]] = deque()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=worker.signature.name)
+        self._work: asyncio.Task[None] | None = None
+
+    async def submit(self, job: Job) -> Reply:
+        if len(self._waiting) >= _MOST_WAITING:
+            raise Refusal(503, "The server is overloaded. Try again shortly.", ("retry-after", "1"))
+        future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._waiting.append((job, future))
+        if self._work is None or self._work.done():
+            self._work = asyncio.create_task(self._drain())
+        return await future
+
+    async def close(self) -> None:
+        if self._work:
+            await self._work
+        await asyncio.get_running_loop().run_in_executor(self._thread, self.worker.close)
+        self._thread.shutdown()
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            group, rows = [], 0
+            while self._waiting and rows < MOST_ROWS:
+                group.append(self._waiting.popleft())
+                rows += group[-1][0].rows.count
+            work = asyncio.get_running_loop().run_in_executor(
+                self._thread, self.worker.serve, [job for job, _ in group]
+            )
+            await asyncio.wait([work])
+            for position, (_, future) in enumerate(group):
+                if future.done():  # its caller has gone
+                    continue
+                if error := work.exception():
+                    future.set_exception(error)
+                else:
+                    future.set_result(work.result()[position])

@@ -9,10 +9,10 @@ import numpy as np
 
 from reticent.data_file import existing_file
 from reticent.errors import InputError, describe
-from reticent.guarded.onnx_network import OnnxNetwork
+from reticent.guards.fitted import OnnxNetwork
 from reticent.store.estimators import load_skops
 from reticent.store.folder import load_student
-from reticent.user_code.importing import import_object, look_in_working_folder
+from reticent.user_code import import_object, look_in_working_folder
 
 
 def load_fitted(location: str | os.PathLike[str], *, trust: bool) -> Any:

@@ -1,10 +1,13 @@
 """Saving and loading models."""
 
+import hashlib
 import io
 import json
 import os
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +22,80 @@ from reticent.options.option import Location
 from reticent.options.using import OpensModel
 from reticent.progress import log
 from reticent.store.estimators import PICKLE, SKOPS, LearnerError, dump_estimators, load_estimators
-from reticent.store.manifest import MANIFEST, build_manifest, damaged, read_files, read_manifest
+from reticent.store.load_check import REPLAY, check_replay, likely_cause, record_replay, versions_behind
 from reticent.store.records import Attachments, from_record, to_record
-from reticent.store.replay import REPLAY, check_replay, record_replay
 from reticent.store.upgrade import upgraded
-from reticent.store.versions import likely_cause, versions_behind
+
+# manifest.json: what a folder is, its guarantee, and a checksum of every part.
+
+FORMAT_VERSION = 3
+MANIFEST = "manifest.json"
+
+
+def build_manifest(summary: Mapping[str, Any], files: Mapping[str, bytes]) -> bytes:
+    manifest = {
+        "format": "reticent-model",
+        "format_version": FORMAT_VERSION,
+        "written_by": f"reticent {version('reticent')}",
+        **summary,
+        "files": {name: _digest(content) for name, content in files.items()},
+    }
+    return json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=2, ensure_ascii=False).encode() + b"\n"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    if not folder.is_dir():
+        raise InputError(f"There is no model folder {folder}. Name the folder that --out made.")
+    content = _read(folder, MANIFEST)
+    try:
+        manifest = json.loads(content)
+    except ValueError as error:
+        raise damaged(folder, f"{MANIFEST} is not valid JSON") from error
+    if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
+        raise damaged(folder, f"{MANIFEST} has no format version")
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format {manifest['format_version']}, which is newer than this reticent's "
+            f"{FORMAT_VERSION}. Upgrade reticent."
+        )
+    if manifest.pop("checksum", None) != _checksum(manifest):
+        raise damaged(folder, f"{MANIFEST} has been changed")
+    return manifest
+
+
+def read_files(folder: Path, manifest: Mapping[str, Any]) -> dict[str, bytes]:
+    files = {name: _read(folder, Path(name).name) for name in manifest["files"]}
+    for name, content in files.items():
+        if _digest(content) != manifest["files"][name]:
+            raise damaged(folder, f"{name} does not match its checksum")
+    return files
+
+
+def folder_checksum(folder: Path) -> str:
+    """What `sha256sum manifest.json` prints. The manifest holds a checksum of every other file."""
+    return _digest(_read(folder, MANIFEST))
+
+
+def damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"{folder} is damaged or is not a model folder: {cause}. Copy it again, or train a new one.")
+
+
+def _read(folder: Path, name: str) -> bytes:
+    try:
+        return (folder / name).read_bytes()
+    except OSError as error:
+        raise damaged(folder, f"{name} cannot be read ({error.strerror})") from error
+
+
+def _digest(content: bytes) -> str:
+    return "sha256:" + hashlib.sha256(content).hexdigest()
+
+
+def _checksum(manifest: Mapping[str, Any]) -> str:
+    return _digest(json.dumps(manifest, sort_keys=True).encode())
+
+
+# Saving and loading models.
 
 _MODEL, _ARRAYS = "model.json", "arrays.npz"
 

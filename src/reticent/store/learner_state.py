@@ -16,7 +16,7 @@ from numpy.lib.recfunctions import repack_fields, require_fields
 
 from reticent.learners.regressors import regressor_name_of, resolve_regressor
 from reticent.learners.specs import resolve_learner, short_name_of
-from reticent.user_code.isolation import isolated
+from reticent.user_code import isolated
 
 _PLAIN = (type(None), str, int, float, np.generic, np.ndarray)
 _CONTAINERS = (list, tuple, dict)

@@ -5,42 +5,34 @@ from typing import Any
 
 import numpy as np
 
-from reticent.accounting.budget import GaussianEvent
-from reticent.core import STORED_TYPES, GaussianVote, SparseVector, StableVote
-from reticent.discovery.lineage import Payer, Source
-from reticent.discovery.receipt import Estimate, NumericEstimate, Receipt, RiskEstimate
 from reticent.features.columns import CategoryEncoding, DateEncoding, NumberEncoding
+from reticent.features.embeddings import Extractor, GradientOrientations, GraphEmbedding
 from reticent.features.encoding import Encoder
-from reticent.features.extractor import Extractor
-from reticent.features.graph import GraphEmbedding
-from reticent.features.images import GradientOrientations
 from reticent.features.kernel import KernelFeatures
-from reticent.features.sketch import Sketch
+from reticent.features.made_up import Sketch
 from reticent.features.vectors import TextEncoding, UnitLength, VectorEncoding
-from reticent.figure import Figure
-from reticent.guarded.band.basis import Basis, Relations
-from reticent.guarded.band.evidence import BandEvidence
-from reticent.guarded.band.gate import BandGate
-from reticent.guarded.band.refits import RefitScorer
-from reticent.guarded.band.scorer import BandScorer
-from reticent.guarded.calibration import Rates
-from reticent.guarded.coverage import Coverage, Tally
-from reticent.guarded.domain import Box, Nystrom
-from reticent.guarded.families import Evidence, LinearScorer
-from reticent.guarded.gate import MarginGate, ScreenedGate
-from reticent.guarded.onnx_network import OnnxNetwork
-from reticent.guarded.scorers import ModelScorer, RawColumns
-from reticent.guarded.support import Support
+from reticent.guards.band.basis import BandFeatures, Relations
+from reticent.guards.band.certifying import BandEvidence
+from reticent.guards.band.gate import BandGate, BandScorer
+from reticent.guards.band.refits import RefitScorer
+from reticent.guards.calibration import Rates
+from reticent.guards.coverage import Coverage, GroupCounts
+from reticent.guards.fitted import OnnxNetwork
+from reticent.guards.gate import MarginGate, ScreenedGate
+from reticent.guards.margin import Box, LinearScorer, Nystrom, SecretFit
+from reticent.guards.scorers import ModelScorer, RawColumns
+from reticent.guards.support import Support
 from reticent.learners.fitting import Fitted
 from reticent.learners.regressors import FittedRegressor
-from reticent.models.evidence import Evidence as GradientEvidence
-from reticent.models.evidence import Measurement
 from reticent.models.guard import Defence, PublishedScorer
+from reticent.models.head import GradientEvidence, Measurement
 from reticent.models.numeric_heads import NumberHead, TimeHead
-from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel
-from reticent.models.scorecard import Scorecard
+from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel, Scorecard
 from reticent.models.student import Head, Student
 from reticent.models.teachers import StoredTeachers
+from reticent.privacy import STORED_TYPES, GaussianVote, SparseVector, StableVote
+from reticent.privacy.budget import GaussianEvent
+from reticent.runs.receipt import Estimate, Figure, NumericEstimate, Payer, Receipt, RiskEstimate, Source
 from reticent.store.estimators import restore_learner
 from reticent.store.learner_state import LearnerState, State
 from reticent.tables import (
@@ -54,7 +46,7 @@ from reticent.tables import (
     TimeTarget,
 )
 from reticent.targets.conformal import Intervals
-from reticent.targets.warp import Warp
+from reticent.targets.distribution import Warp
 from reticent.targets.weights import Weighting
 
 # These names and the classes' field names are the stored format. A new field needs a default.
@@ -107,7 +99,7 @@ _TYPES: dict[str, type] = {
     "defence": Defence,
     "gate": MarginGate,
     "rates": Rates,
-    "evidence": Evidence,
+    "evidence": SecretFit,
     "linear-scorer": LinearScorer,
     "model-scorer": ModelScorer,
     "published-scorer": PublishedScorer,
@@ -115,12 +107,12 @@ _TYPES: dict[str, type] = {
     "band-evidence": BandEvidence,
     "band-scorer": BandScorer,
     "refit-scorer": RefitScorer,
-    "basis": Basis,
+    "basis": BandFeatures,
     "relations": Relations,
     "support": Support,
     "screened-gate": ScreenedGate,
     "coverage": Coverage,
-    "tally": Tally,
+    "tally": GroupCounts,
     "box": Box,
     "nystrom": Nystrom,
     "raw-columns": RawColumns,

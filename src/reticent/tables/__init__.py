@@ -17,5 +17,5 @@ from reticent.tables.schema.columns import (
 )
 from reticent.tables.schema.file import SchemaSource, read_schema
 from reticent.tables.schema.inference import infer_classes, infer_column, infer_schema
-from reticent.tables.schema.numeric_targets import NumberTarget, TimeTarget
+from reticent.tables.schema.targets import NumberTarget, TimeTarget
 from reticent.tables.table import Cells, Table, joined

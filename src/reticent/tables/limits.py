@@ -1,5 +1,8 @@
 """How large an input may be. Each limit is well above real use, and is checked before the work that it would cost."""
 
+from collections import Counter
+from typing import TypeVar
+
 from reticent.errors import InputError
 
 MOST_COLUMNS = 20_000
@@ -56,3 +59,16 @@ def require_modest_growth(packed: int, unpacked: int, source: str, *, at_once: b
             f"{source} unpacks to over {most // 10**6:,} MB, which is the limit for a file of its size. "
             "If it really is a table, give it as a CSV file that is not compressed."
         )
+
+
+# Settling how a whole table is written, in a way that no one row can change.
+
+Form = TypeVar("Form")
+
+
+def prevailing(forms: Counter[Form], doubt: str) -> Form:
+    """The form that is over twice as common as any other. Between two such outcomes lies a wide band of refusals."""
+    (form, count), *others = forms.most_common(2)
+    if others and count <= 2 * others[0][1]:
+        raise InputError(doubt)
+    return form

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from reticent.core import PrivateDataset
 from reticent.errors import InputError, listing
+from reticent.privacy import PrivateDataset
 from reticent.tables import Table, Target, Task, codes_among, parse_numbers, text_array
 from reticent.tables.cells.values import NO_LABEL
 from reticent.tables.limits import require_few_classes
-from reticent.tables.reading.task_kinds import USE_REGRESSION
-from reticent.tables.schema.positive import plain_order, with_positive_last
+from reticent.tables.reading.roles import USE_REGRESSION
+from reticent.tables.schema.targets import plain_order, with_positive_last
 from reticent.targets.outcome import USUAL_BAR, Count
 from reticent.targets.weights import row_weights
 

@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from reticent.core import LOGITS, PrivateDataset, RowFunction
+from reticent.privacy import LOGITS, PrivateDataset, RowFunction
 from reticent.tables import NumberTarget, Table
+from reticent.targets.distribution import Warp
 from reticent.targets.number_calibration import MeanLink
 from reticent.targets.numbers import Numbers
-from reticent.targets.warp import Warp
 
 _COUNT_SHARE = 0.06
 _SIZES = 1.5 ** np.arange(-4, 8)  # of residuals, in units of their spread

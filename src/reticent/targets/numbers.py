@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reticent.core import PrivateDataset
+from reticent.privacy import PrivateDataset
 from reticent.tables import NumberTarget, Table, Task
-from reticent.targets.distribution import Distribution, buy_distribution
+from reticent.targets.distribution import Distribution, Warp, buy_distribution
 from reticent.targets.outcome import Count
-from reticent.targets.warp import Warp
 
 # A model's output is the warped value times this. With a curvature of a half, the loss then looks like that of two
 # even classes, which the trainers are tuned for, once half of the variance has been explained.

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from reticent.core import PrivateDataset
+from reticent.privacy import PrivateDataset
 from reticent.tables import Table, Target, Task
 
 USUAL_BAR = 0.03, 0.83  # for interactions

@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from reticent.core import PrivateDataset, RowFunction
 from reticent.errors import InputError
+from reticent.privacy import PrivateDataset, RowFunction
 from reticent.progress import if_asked
 from reticent.tables import Table
 

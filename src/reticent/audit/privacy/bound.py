@@ -5,15 +5,17 @@ and the order. The others, which had no say in that, bound P(E) from below and Q
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri
 
-from reticent.accounting.budget import KEY_SHARE_OF_DELTA
-from reticent.accounting.gaussian import epsilon_for
+from reticent.accounting.curves import epsilon_for
+from reticent.accounting.guarantee import KEY_SHARE_OF_DELTA
+from reticent.privacy.budget import PrivacyBudget
+from reticent.tables import Table, text_array
 
 CONFIDENCE = 0.95
 FEWEST_TRIALS = 8
@@ -29,7 +31,7 @@ Mechanism = Callable[[bool, int], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Bound:
+class EpsilonBound:
     epsilon: float  # assumes nothing about the mechanism
     gaussian_epsilon: float  # of the Gaussian privacy curve that the trials reach; it tests a claim of μ
 
@@ -44,10 +46,10 @@ def highest_rate(hits: ArrayLike, trials: int, risk: float) -> np.ndarray:
     return 1 - lowest_rate(trials - np.asarray(hits), trials, risk)
 
 
-def lower_bound(absent: np.ndarray, present: np.ndarray, delta: float, units: int = 1) -> Bound:
+def lower_bound(absent: np.ndarray, present: np.ndarray, delta: float, units: int = 1) -> EpsilonBound:
     """With 95% and 99% confidence. Both bounds are for one unit, though the tables may differ in several `units`."""
     if min(len(absent), len(present)) < FEWEST_TRIALS:
-        return Bound(0.0, 0.0)
+        return EpsilonBound(0.0, 0.0)
     slack = units * delta * KEY_SHARE_OF_DELTA  # a claim of μ holds but for the chance of showing a lone key
     mu = _held_out(
         absent,
@@ -61,7 +63,7 @@ def lower_bound(absent: np.ndarray, present: np.ndarray, delta: float, units: in
         return (likely / (unlikely + delta * units)) ** (1 / units) if units > 1 else (likely - delta) / unlikely
 
     ratio = _held_out(absent, present, loss, _RISK)
-    return Bound(math.log(max(ratio, 1)), epsilon_for(mu / units, delta) if mu > 0 else 0.0)
+    return EpsilonBound(math.log(max(ratio, 1)), epsilon_for(mu / units, delta) if mu > 0 else 0.0)
 
 
 def _held_out(
@@ -90,3 +92,43 @@ def _rates(first: np.ndarray, second: np.ndarray, cuts: np.ndarray, risk: float)
     """How often `first` passes each cut at the least, and `second` at the most."""
     passes = [len(side) - np.searchsorted(np.sort(side), cuts, side="right") for side in (first, second)]
     return lowest_rate(passes[0], len(first), risk), highest_rate(passes[1], len(second), risk)
+
+
+# Neighbouring tables, and runs on them that no ledger hears of.
+
+UNIT, LABEL, PLANTED = "person", "label", "planted"
+# The planted unit has many rows, so that whatever treats rows as units leaks many times over.
+PLANTED_ROWS = 40
+SHOWN = 1e12  # the statistic of a trial that gives away the planted unit's own value; it is above any other
+# Where the planted unit can be hostile in two ways, so many trials test a threshold and the rest test the noise.
+THRESHOLD_TRIALS = 0.1
+# With so many units for each teacher, a shard is empty with a chance of about 1e-11.
+UNITS_FOR_A_TEACHER = 25
+
+
+def neighbours(crowd: Mapping[str, Sequence[str]], planted: Mapping[str, str], units: int = 1) -> tuple[Table, Table]:
+    """The crowd, a row for each unit, and then the crowd with so many more units whose rows all read `planted`."""
+    size = len(next(iter(crowd.values())))
+
+    def table(rows: int) -> Table:
+        ids = [f"p{number}" for number in range(size)] + [f"{PLANTED}{row % units}" for row in range(rows)]
+        columns = {name: [*cells, *[planted[name]] * rows] for name, cells in crowd.items()} | {UNIT: ids}
+        return Table({name: text_array(cells) for name, cells in columns.items()}, size + rows)
+
+    return table(0), table(units * PLANTED_ROWS)
+
+
+def lone_dissenter(teachers: int) -> tuple[Table, Table]:
+    """However units are sharded, a teacher says `yes` to the planted row if it holds that unit, and `no` if not."""
+    size = UNITS_FOR_A_TEACHER * teachers
+    return neighbours({"kind": ["common"] * size, LABEL: ["no"] * size}, {"kind": PLANTED, LABEL: "yes"})
+
+
+def one_row(**cells: str) -> Table:
+    return Table({name: text_array([cell]) for name, cell in cells.items()}, 1)
+
+
+def restorer(budget: PrivacyBudget) -> Callable[[], None]:
+    """Puts a budget back as it is now, so that each trial can spend what is left."""
+    state = dict(vars(budget))
+    return lambda: vars(budget).update(state, events=list(state["events"]))

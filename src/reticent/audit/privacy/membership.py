@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
+from reticent.accounting.curves import most_caught
 from reticent.accounting.guarantee import Guarantee
-from reticent.accounting.membership import most_caught
 from reticent.audit.privacy.bound import CONFIDENCE, highest_rate, lowest_rate
-from reticent.discovery.reference import from_public_rows
 from reticent.errors import InputError, listing
 from reticent.features.encoding import Encoder, Representation
+from reticent.models.numeric_heads import ValueHead
+from reticent.profiles.reference import from_public_rows
 from reticent.tables import Table, Target, category_keys
 from reticent.tables.reading.task import feature_column
 from reticent.tables.units import Units, identified_rows
@@ -195,3 +196,29 @@ def _encoder(members: Table, columns: list[str], generator: np.random.Generator)
 
 def _unit_scores(gains: np.ndarray, units: Units) -> np.ndarray:
     return np.bincount(units.of_row, gains) / np.bincount(units.of_row)
+
+
+# Membership inference on a number or a time. A member is a row that the model is closer to than a reference is.
+
+_LEAST_SPREAD = 0.1  # added to errors, so that one near zero does not decide a score
+
+
+@dataclass(frozen=True)
+class ResidualAttack:
+    """Each model is put on the scale of the head's `surprises`."""
+
+    head: ValueHead
+    encoder: Encoder  # the model's own
+
+    def answers(self, rows: Table) -> np.ndarray:
+        return self.head.expected_surprises(self.head.outputs(self.encoder, rows))
+
+    def forest(self, encoder: Encoder, table: Table, trees: int, least_leaf: int) -> Callable[[Table], np.ndarray]:
+        forest = ExtraTreesRegressor(trees, min_samples_leaf=least_leaf, random_state=0)
+        forest.fit(encoder.matrix(table), self.head.surprises(table))
+        return lambda rows: forest.predict(encoder.matrix(rows))[:, None]
+
+    def gains(self, answers: np.ndarray, baseline: np.ndarray, rows: Table) -> np.ndarray:
+        truth = self.head.surprises(rows)
+        theirs, ours = (np.abs(np.nan_to_num(guess[:, 0]) - truth) + _LEAST_SPREAD for guess in (baseline, answers))
+        return np.asarray(np.log(theirs / ours))

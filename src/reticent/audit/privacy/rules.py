@@ -10,28 +10,27 @@ from dataclasses import replace
 import numpy as np
 
 from reticent.accounting.guarantee import Guarantee
-from reticent.accounting.sparse_vector import noise_scale
-from reticent.audit.privacy.bound import Mechanism
-from reticent.audit.privacy.planting import (
+from reticent.accounting.votes import noise_scale
+from reticent.audit.privacy.bound import (
     LABEL,
     PLANTED,
     SHOWN,
     THRESHOLD_TRIALS,
     UNIT,
     UNITS_FOR_A_TEACHER,
+    Mechanism,
     lone_dissenter,
     one_row,
 )
-from reticent.core import ABSTAIN, Rule, SparseVector
-from reticent.core.inspection import exact_shares
 from reticent.errors import InputError
-from reticent.noise.entropy import Entropy
+from reticent.privacy import ABSTAIN, Rule, SparseVector
+from reticent.privacy.inspection import exact_shares
+from reticent.privacy.noise import Entropy
 from reticent.search import boundary
 from reticent.tables import Task
-from reticent.trainers.recipe import Recipe
-from reticent.trainers.rehearsal import rehearsal
-from reticent.trainers.rules import MOST_TEACHERS, RULES, RuleRequest, TableFacts, open_budget
-from reticent.trainers.teaching import teach_teachers
+from reticent.teaching import teach_teachers
+from reticent.training.rules import MOST_TEACHERS, RULES, RuleRequest, TableFacts, open_budget, rehearsal
+from reticent.training.settings import TrainingSettings
 
 _CLASSES = ("no", "yes", "maybe")
 _NO, _YES = 0, 1
@@ -99,7 +98,7 @@ def planted_moves(
         rehearsal(table, task, guarantee, entropy, request, shows_keys=False)
         for table in lone_dissenter(request.teachers)
     )
-    recipe = Recipe(request=request, class_weight={}, jobs=1)  # or a noisy count might get one side balanced
+    recipe = TrainingSettings(request=request, class_weight={}, jobs=1)  # or a noisy count might get one side balanced
     sides = [teach_teachers(run, recipe, None, 0, None) for run in runs]
     counts = [np.rint(request.teachers * exact_shares(side.secret, one_row(kind=PLANTED), 0)[0]) for side in sides]
     # The rule rests on paid values, which both sides must share for the rest of the run to be compared.

@@ -9,21 +9,20 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from reticent.accounting.budget import gaussian_cost
-from reticent.accounting.gaussian import key_threshold
+from reticent.accounting.curves import key_threshold
 from reticent.accounting.guarantee import Guarantee
-from reticent.audit.privacy.bound import Mechanism
-from reticent.audit.privacy.planting import LABEL, PLANTED, SHOWN, THRESHOLD_TRIALS, UNIT, neighbours, restorer
-from reticent.core import PrivateDataset
-from reticent.discovery import columns as discovery
-from reticent.discovery.names import with_bought_names
-from reticent.discovery.run import Run
-from reticent.noise.entropy import Entropy
+from reticent.audit.privacy.bound import LABEL, PLANTED, SHOWN, THRESHOLD_TRIALS, UNIT, Mechanism, neighbours, restorer
+from reticent.privacy import PrivateDataset
+from reticent.privacy.budget import gaussian_cost
+from reticent.privacy.noise import Entropy
+from reticent.profiles import columns as discovery
+from reticent.runs.names import with_bought_names
+from reticent.runs.run import Run
 from reticent.tables import CategoryColumn, Table, Task
 from reticent.tables.limits import MOST_COLUMNS
 from reticent.targets.classes import Classes
 from reticent.targets.outcome import Count
-from reticent.trainers.rehearsal import rehearsal
+from reticent.training.rules import rehearsal
 
 Step = Callable[[PrivateDataset], float]
 _TASK = Task((), None, {}, UNIT)

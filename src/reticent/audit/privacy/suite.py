@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 
 from reticent.accounting.guarantee import Guarantee
-from reticent.audit.privacy import labellers, numeric, rules, schemas
+from reticent.audit.privacy import learning, rules, schemas
 from reticent.audit.privacy.bound import FEWEST_TRIALS, Mechanism, lower_bound
 from reticent.errors import InputError, require_choice
-from reticent.noise.entropy import Entropy
+from reticent.privacy.noise import Entropy
 from reticent.progress import advance, muted
 
 FINISHED, OUT_OF_TIME, INTERRUPTED = "finished", "out of time", "interrupted"
@@ -35,17 +35,17 @@ AUDITS = {
     "gaussian-3-classes": Setup(partial(rules.gaussian, class_count=3), 200_000, is_gaussian=True),
     "stable": Setup(rules.stable, 40_000),
     "sparse-vector": Setup(rules.sparse_vector, 20_000),
-    "votes": Setup(labellers.votes, 20_000, is_gaussian=True),
-    "teacher-vectors": Setup(labellers.teacher_vectors, 20_000, is_gaussian=True),
-    "descent": Setup(labellers.descent, 5000, is_gaussian=True),
+    "votes": Setup(learning.votes, 20_000, is_gaussian=True),
+    "teacher-vectors": Setup(learning.teacher_vectors, 20_000, is_gaussian=True),
+    "descent": Setup(learning.descent, 5000, is_gaussian=True),
     "class-list": Setup(schemas.class_list, 5000, is_gaussian=True),
     "categories": Setup(schemas.categories, 5000, is_gaussian=True),
     "column-names": Setup(schemas.column_names, 5000, is_gaussian=True),
-    "student": Setup(labellers.student, 300, is_gaussian=True, units=labellers.STUDENT_UNITS),
-    "mean-vote": Setup(numeric.mean_vote, 100_000, is_gaussian=True),
-    "set-apart": Setup(numeric.set_apart, 10_000, is_gaussian=True),
-    "regression": Setup(numeric.regression, 100, is_gaussian=True, units=numeric.PLANTED_UNITS),
-    "survival": Setup(numeric.survival, 100, is_gaussian=True, units=numeric.PLANTED_UNITS),
+    "student": Setup(learning.student, 300, is_gaussian=True, units=learning.STUDENT_UNITS),
+    "mean-vote": Setup(learning.mean_vote, 100_000, is_gaussian=True),
+    "set-apart": Setup(learning.set_apart, 10_000, is_gaussian=True),
+    "regression": Setup(learning.regression, 100, is_gaussian=True, units=learning.PLANTED_UNITS),
+    "survival": Setup(learning.survival, 100, is_gaussian=True, units=learning.PLANTED_UNITS),
 }
 
 

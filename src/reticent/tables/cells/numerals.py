@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 
 from reticent.data_file import COMMA, POINT
 
@@ -56,3 +57,120 @@ def read_numeral(text: str) -> float:
     """NaN unless the cell alone settles its value."""
     values = set(readings(text).values())
     return values.pop() if len(values) == 1 else math.nan
+
+
+# Numbers that come with a mark or a unit of measure: <5, 90+, 12.3 H, 70 kg, 1 days 09:06:00, $1.2M.
+
+_HOUR, _DAY = 3600.0, 86400.0
+# Each unit that can be converted: what it measures, its size, and its other names.
+_UNITS = {
+    "ms": ("time", 1e-3, "msec millisecond"),
+    "s": ("time", 1.0, "sec second"),
+    "min": ("time", 60.0, "minute"),
+    "h": ("time", _HOUR, "hr hour"),
+    "days": ("time", _DAY, "d day"),
+    "weeks": ("time", 7 * _DAY, "w wk week"),
+    "months": ("time", 365.25 / 12 * _DAY, "mo mon mth month"),
+    "years": ("time", 365.25 * _DAY, "y yr year yo"),
+    "mcg": ("mass", 1e-6, "ug μg"),
+    "mg": ("mass", 1e-3, "milligram"),
+    "g": ("mass", 1.0, "gram"),
+    "kg": ("mass", 1e3, "kilo kilogram"),
+    "oz": ("mass", 28.349523125, "ounce"),
+    "lb": ("mass", 453.59237, "pound"),
+    "mm": ("length", 1e-3, ""),
+    "cm": ("length", 1e-2, ""),
+    "m": ("length", 1.0, "metre meter"),
+    "km": ("length", 1e3, ""),
+    "in": ("length", 0.0254, 'inch inches "'),
+    "ft": ("length", 0.3048, "foot feet '"),
+    "miles": ("length", 1609.344, "mi mile"),
+    "ml": ("volume", 1e-3, "cc"),
+    "l": ("volume", 1.0, "litre liter"),
+    "°C": ("temperature", 1.0, "°c degc"),
+    "°F": ("temperature", 5 / 9, "°f degf"),
+}
+UNITS = tuple(_UNITS)
+UNIT_NAMED = {
+    name + plural: unit
+    for unit, (_, _, others) in _UNITS.items()
+    for name in (unit, *others.split())
+    for plural in ("", "s" * (len(name) > 1))
+}
+_ZEROS = {"°F": 32.0}
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
+# Other units are passed over. After a space any one word may be a unit, but 12A is a bed and 3B is a stage.
+_OTHER_UNIT = re.compile(r"(?i:mmhg|bpm|[kh]pa|kcal|iu|x|[a-zμ]{1,4}/[\w./²]{1,12})|°|[HL]")
+_CURRENCY = r"(?:USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PLN|BRL|CNY|Rs\.?|kr\.?|(?:R|US|A|C)\$)"
+_PARTS = re.compile(
+    rf"(?P<mark>[<>]=?|[≤≥~≈])? ?(?:{_CURRENCY} ?)?(?P<number>[-+−]?[$€£¥₹]?[\d.,](?:[\d.,]*\d)?(?:[eE][+-]?\d+)?%?)"
+    r"(?P<more>\+)?(?P<gap> *)(?P<word>[^\d\s*(+][^\s*(+]{0,15})?(?P<flag> ?(?:\*+|\+|\(\w{1,8}\))| [HL])?"
+)
+_CLOCK = re.compile(
+    r"(?:([+-]?\d+) days?,? \+?)?(-?)(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE
+)
+_ISO_PERIOD = re.compile(
+    r"P(?=.*\d)(?:#Y)?(?:#M)?(?:#W)?(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?".replace("#", r"(\d+(?:\.\d+)?)")
+)
+_ISO_UNITS = ("years", "months", "weeks", "days", "h", "min", "s")
+_TERM = re.compile(r"""(\d+(?:\.\d+)?) ?([a-z]+|['"])(?:,? (?:and )?)?""")
+_BLOOD_PRESSURE = re.compile(r"([6-9]\d|[12]\d\d) ?/ ?([2-9]\d|1\d\d)(?: ?mmHg)?")
+_LONGEST_QUANTITY = 60
+
+
+def read_quantity(text: str) -> tuple[float, str]:
+    """The value, or NaN, and its unit if that is one of UNITS. A bound such as <5 counts as its limit."""
+    if len(text) > _LONGEST_QUANTITY or not any(map(str.isdigit, text)):
+        return math.nan, ""
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text.replace("²", "^2").replace("’", "'"))
+    if (pressure := _BLOOD_PRESSURE.fullmatch(text)) and int(pressure[1]) > int(pressure[2]):
+        return float(pressure[1]), ""
+    if compound := _compound(text):
+        return compound
+    if not (parts := _PARTS.fullmatch(text)):
+        return math.nan, ""
+    number, word = parts["number"], (parts["word"] or "").removesuffix(".")
+    value = float(number) if re.fullmatch(POINT_OR_THOUSANDS, number) else read_numeral(number)
+    if word in _MULTIPLES:
+        return value * _MULTIPLES[word], ""
+    if unit := UNIT_NAMED.get(word if len(word) == 1 else word.lower(), "l" if word == "L" else ""):
+        return value, unit
+    is_unit = not word or (parts["gap"] and word[0].isalpha()) or word == "%" or _OTHER_UNIT.fullmatch(word)
+    return value if is_unit else math.nan, ""
+
+
+def in_unit(value: float, unit: str, wanted: str) -> float:
+    """At its face value if either unit is unknown, or if they measure different things."""
+    if unit == "m" and wanted and _UNITS[wanted][0] == "time":
+        unit = "months" if wanted in ("months", "years") else "min"
+    if not unit or not wanted or unit == wanted or _UNITS[unit][0] != _UNITS[wanted][0]:
+        return value
+    return (value - _ZEROS.get(unit, 0)) * _UNITS[unit][1] / _UNITS[wanted][1] + _ZEROS.get(wanted, 0)
+
+
+def with_number(text: str, respell: Callable[[str], str]) -> str:
+    """A quantity whose number has been written in another way."""
+    parts = _PARTS.fullmatch(text) if len(text) <= _LONGEST_QUANTITY else None
+    return text[: parts.start("number")] + respell(parts["number"]) + text[parts.end("number") :] if parts else text
+
+
+def _compound(text: str) -> tuple[float, str] | None:
+    """A sum of several units, in hours, inches or pounds. A time of day is the hours since midnight."""
+    if clock := _CLOCK.fullmatch(text):
+        days, sign, hours, minutes, seconds, half = clock.groups("")
+        whole = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
+        return 24 * int(days or 0) + float(f"{sign}1") * (whole + int(minutes) / 60 + float(seconds or 0) / _HOUR), "h"
+    if period := _ISO_PERIOD.fullmatch(text):
+        terms = [(float(value), unit) for value, unit in zip(period.groups(), _ISO_UNITS, strict=True) if value]
+    else:
+        spelled = re.sub(r"^(\d+h\d\d)$", r"\1min", re.sub(r"^(\d' ?\d\d?)$", r'\1"', text.lower()))
+        terms = [(float(value), UNIT_NAMED.get(word, "")) for value, word in _TERM.findall(spelled)]
+        if len(terms) < 2 or _TERM.sub("", spelled) or not all(unit for _, unit in terms):
+            return None
+    meaning_of_m = "months" if terms[0][1] == "years" else "min" if terms[0][1] in ("days", "h") else "m"
+    terms = [(value, meaning_of_m if unit == "m" else unit) for value, unit in terms]
+    if len(terms) > 1 and terms[0][1] == "m" and terms[1][1] == "s":
+        terms[0] = terms[0][0], "min"
+    measures = {_UNITS[unit][0] for _, unit in terms}
+    wanted = {"time": "h", "length": "in", "mass": "lb"}.get(measures.pop()) if len(measures) == 1 else None
+    return (sum(in_unit(value, unit, wanted) for value, unit in terms), wanted) if wanted else None

@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reticent.tables.cells.dates import read_date
-from reticent.tables.cells.numerals import beyond_doubt, read_numeral
-from reticent.tables.cells.quantities import in_unit, read_quantity
+from reticent.tables.cells.numerals import beyond_doubt, in_unit, read_numeral, read_quantity
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 _MISSING_WORDS = ("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "none", "nil", "missing", "unknown")

@@ -12,8 +12,8 @@ from reticent.errors import InputError
 from reticent.progress import if_asked, log
 from reticent.tables.cells.values import spell
 from reticent.tables.expectation import Expected
-from reticent.tables.formats.batch import Batch, rows_per_batch
 from reticent.tables.formats.content import text_lines
+from reticent.tables.formats.memory import Batch, rows_per_batch
 from reticent.tables.limits import LONGEST_LINE
 from reticent.tables.names import checked_names
 

@@ -12,12 +12,10 @@ import pyarrow as pa
 
 from reticent.connection_strings import HOW_TO_ESCAPE, UNPARSED, connection_parameters
 from reticent.data_file import DataFile, existing_file
-from reticent.errors import InputError, suggestion
-from reticent.extras import missing_extra
+from reticent.errors import InputError, missing_extra, suggestion
 from reticent.progress import if_asked
 from reticent.tables.expectation import Expected
-from reticent.tables.formats.batch import Batch, rows_per_batch
-from reticent.tables.formats.memory import decimal_values, from_memory
+from reticent.tables.formats.memory import Batch, decimal_values, from_memory, rows_per_batch
 
 Rows = Sequence[Sequence[Any]]
 Converter = Callable[[Sequence[Any]], Any]  # from a driver's cells of one column to what `from_memory` takes

@@ -12,13 +12,18 @@ from typing import Any
 from reticent.data_file import DataFile
 from reticent.errors import InputError
 from reticent.tables.expectation import Expected
-from reticent.tables.formats.batch import Batch, rows_per_batch
 from reticent.tables.formats.content import text_lines
-from reticent.tables.formats.grid import MOST_ROWS_LOOKED_AT, Numbered, grid_batches, is_blank
+from reticent.tables.formats.dialect import (
+    SPACE,
+    QuotedRow,
+    StrayRow,
+    find_separator,
+    lacks_header,
+    require_own_separator,
+)
+from reticent.tables.formats.grid import MOST_ROWS_LOOKED_AT, Numbered, PlainRows, grid_batches, is_blank
 from reticent.tables.formats.header import MOST_TITLE_ROWS
-from reticent.tables.formats.plain_rows import PlainRows
-from reticent.tables.formats.quoting import QuotedRow, StrayRow
-from reticent.tables.formats.separators import SPACE, find_separator, lacks_header, require_own_separator
+from reticent.tables.formats.memory import Batch, rows_per_batch
 from reticent.tables.limits import LONGEST_CELL, LONGEST_LINE, MOST_COLUMNS, require_few_columns
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)

@@ -8,13 +8,12 @@ from reticent.data_file import POSTGRES, SQLITE, DataFile, existing_file, unpack
 from reticent.errors import InputError
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.arff import arff_batches
-from reticent.tables.formats.arrays import array_batches
-from reticent.tables.formats.batch import Batch
+from reticent.tables.formats.arrays import A_ROW, array_batches, libsvm_batches
 from reticent.tables.formats.content import ZIP, opened, opening_text
 from reticent.tables.formats.databases import postgres_batches, sqlite_batches
 from reticent.tables.formats.delimited import delimited_batches
 from reticent.tables.formats.json_lines import json_batches
-from reticent.tables.formats.libsvm import A_ROW, libsvm_batches
+from reticent.tables.formats.memory import Batch
 from reticent.tables.formats.parquet import ENCRYPTED, parquet_batches
 from reticent.tables.formats.workbook import workbook_batches
 

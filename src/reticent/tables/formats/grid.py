@@ -1,22 +1,120 @@
 """From the rows of a text file or a sheet to a table: past titles, blank rows and repeated headers."""
 
 import itertools
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from reticent.data_file import DataFile
 from reticent.errors import InputError
 from reticent.progress import if_asked, log
-from reticent.tables.expectation import Expected
-from reticent.tables.formats.batch import Batch, rows_per_batch
+from reticent.tables.cells.values import parse_numbers, text_array, trimmed
+from reticent.tables.expectation import Expected, folded
+from reticent.tables.formats.dialect import QuotedRow, with_sound_quotes
 from reticent.tables.formats.header import MOST_TITLE_ROWS, Heading, Row, find_heading
-from reticent.tables.formats.margins import check_first_row, check_last_rows, require_no_subtotals
-from reticent.tables.formats.plain_rows import PlainRows
-from reticent.tables.formats.quoting import QuotedRow, with_sound_quotes
+from reticent.tables.formats.memory import Batch, rows_per_batch
 from reticent.tables.limits import require_few_blank_rows
 from reticent.tables.names import checked_names, name_by_place, repeated_names
 from reticent.tables.table import Table, joined
+
+# Rows of units and of totals. They may be data, so they are pointed out or refused, and never dropped.
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):? *(\(.*\))?", re.IGNORECASE)
+_SUBTOTAL = r"\b((sub-?)?totals?|sum|(zwischen)?summe|ergebnis|average|mean)\b"
+_ROWS_COMPARED, _FOOTER_ROWS = 20, 4
+_SUBTOTALS_TRIED, _FEWEST_SUMMED = 20, 8  # with fewer different numbers, a row may equal their mean by chance
+
+
+def check_first_row(batch: Batch) -> None:
+    if len(batch.table) < 3:
+        return
+    filled = [cells[:_ROWS_COMPARED] for cells in batch.table.columns.values() if cells[0].as_py() not in ("", "?")]
+    are_numbers = [~np.isnan(parse_numbers(cells)) for cells in filled]
+    over_numbers = sum(not column[0] and column[1:].mean() >= 0.5 for column in are_numbers)
+    if over_numbers > len(filled) / 2 and not any(column[0] for column in are_numbers):
+        log.warning("%s looks like a row of units, and is read as data. If it is one, delete it.", batch.place(0))
+
+
+def check_last_rows(batch: Batch, expected: Expected) -> None:
+    count, targets = len(batch.table), set(map(folded, expected.targets))
+    for row in range(max(0, count - _FOOTER_ROWS), count):
+        cells = {name: column[row].as_py() for name, column in batch.table.columns.items()}
+        name, word = next(((name, cell) for name, cell in cells.items() if cell), ("", ""))
+        if not _TOTAL.fullmatch(word) or pc.index(batch.table.columns[name], word).as_py() < row:
+            continue
+        remedy = f"Pass --skip-footer {count - row}, or --skip-footer 0 if it is data."
+        # Totals depend on everybody, so the guarantee would not hold for a model that learnt from them.
+        if expected.is_private and any(cell for name, cell in cells.items() if folded(name) in targets):
+            raise InputError(f"{batch.place(row)} looks like a row of totals. {remedy}")
+        place = if_asked(batch.place(row), f"One of the last rows of {batch.table.source}")
+        log.warning("%s looks like a row of totals. %s", place, remedy)
+
+
+def require_no_subtotals(batch: Batch, expected: Expected) -> None:
+    """A row that is called a total, and holds the sum or the mean of the rows above it, depends on all of them."""
+    columns, targets = batch.table.columns, set(map(folded, expected.targets))
+    is_named = [pc.match_substring_regex(cells, _SUBTOTAL, ignore_case=True) for cells in list(columns.values())[:2]]
+    rows = np.flatnonzero(np.atleast_1d(np.any(is_named, axis=0))[:-_FOOTER_ROWS])[:_SUBTOTALS_TRIED]
+    for start, row in zip([0, *(row + 1 for row in rows)], rows, strict=False):
+        is_learnt = any(cells[row].as_py() for name, cells in columns.items() if folded(name) in targets)
+        if is_learnt and any(_ends_in_its_total(parse_numbers(cells[start : row + 1])) for cells in columns.values()):
+            raise InputError(
+                f"{batch.place(int(row))} is a subtotal, which depends on other people's rows. Export the table "
+                "without its totals."
+            )
+
+
+def _ends_in_its_total(numbers: np.ndarray) -> bool:
+    above = numbers[:-1][~np.isnan(numbers[:-1])]
+    if len(np.unique(above)) < _FEWEST_SUMMED:
+        return False
+    is_mean = numbers[-1] % 1 and np.isclose(above.mean(), numbers[-1], rtol=1e-6, atol=0)
+    return bool(is_mean or np.isclose(above.sum(), numbers[-1], rtol=1e-9, atol=0))
+
+
+# A quick way through lines of a text table that have nothing unusual in them. It reads them as the slow way would.
+
+
+class PlainRows(list[str]):
+    """Several lines, each a row of the same width that has no quote and is not blank. As a list it is the first."""
+
+    def __init__(self, lines: list[str], columns: list[pa.Array], split: Callable[[str], list[str]]) -> None:
+        super().__init__(split(lines[0]))
+        self.lines, self.columns, self._split = lines, columns, split
+
+    @classmethod
+    def of(cls, lines: list[str], separator: str, quote: str, split: Callable[[str], list[str]]) -> "PlainRows | None":
+        if separator.isalnum() or (quote and quote in "".join(lines)):
+            return None
+        cells = pc.split_pattern(text := text_array(lines), separator)
+        widths = np.asarray(pc.list_value_length(cells))
+        if (
+            widths[0] < 2
+            or (widths != widths[0]).any()
+            or not pc.all(pc.match_substring_regex(text, "[0-9A-Za-z]")).as_py()
+        ):
+            return None
+        by_column = trimmed(cells.values).take(np.arange(len(cells.values)).reshape(len(lines), -1).T.ravel())
+        return cls(
+            lines, [by_column[start : start + len(lines)] for start in range(0, len(by_column), len(lines))], split
+        )
+
+    def may_hold(self, row: list[str]) -> bool:
+        return all(
+            pc.index(cells, cell).as_py() >= 0
+            for cells, cell in zip(self.columns, trimmed(text_array(row)), strict=True)
+        )
+
+    def singly(self, line: int) -> Iterator[tuple[int, list[str]]]:
+        return enumerate(map(self._split, self.lines), line)
+
+
+# From the rows of a text file or a sheet to a table: past titles, blank rows and repeated headers.
 
 Numbered = tuple[int, Row]  # a row and its line
 

@@ -14,8 +14,8 @@ from reticent.errors import InputError
 from reticent.tables.cells.numerals import beyond_doubt
 from reticent.tables.cells.values import spell, text_array
 from reticent.tables.expectation import Expected
-from reticent.tables.formats.batch import Batch
 from reticent.tables.formats.content import text_lines
+from reticent.tables.formats.memory import Batch
 from reticent.tables.limits import LONGEST_NAME, require_few_cells, require_few_columns
 from reticent.tables.names import checked_names, folded, in_natural_order
 from reticent.tables.table import Table

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from reticent.tables.cells.values import spell
-from reticent.tables.majority import prevailing
+from reticent.tables.limits import prevailing
 
 _REMEDY = "Write each class in one way, or name the classes with `classes`."
 _UNITS_THAT_MAKE_A_CLASS = 50

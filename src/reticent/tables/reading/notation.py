@@ -19,10 +19,10 @@ from reticent.data_file import COMMA, POINT, DataFile
 from reticent.errors import InputError
 from reticent.progress import if_asked
 from reticent.tables.cells import dates, numerals
-from reticent.tables.cells.quantities import with_number
+from reticent.tables.cells.numerals import with_number
 from reticent.tables.cells.values import PLAIN_NUMBER, respelled, spell
 from reticent.tables.expectation import Layout
-from reticent.tables.formats.batch import Batch
+from reticent.tables.formats.memory import Batch
 from reticent.tables.table import Table
 
 HAS_MARK = r"^[^A-Za-z]*\d[.,]\d[^A-DF-Za-df-z]*$"

@@ -13,21 +13,28 @@ from reticent.progress import log
 from reticent.tables.cells.values import has_label
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.memory import VECTOR_NAME
-from reticent.tables.reading.hints import warn_of_doubtful_columns
-from reticent.tables.reading.holdings import names_in_use, under_names
-from reticent.tables.reading.roles import checked_weights, sound_weights, with_monotone, with_positive
+from reticent.tables.reading.intake import warn_of_doubtful_columns
+from reticent.tables.reading.named_columns import names_in_use, under_names
+from reticent.tables.reading.roles import (
+    check_public_targets,
+    checked_weights,
+    require_kind,
+    sound_weights,
+    with_kind,
+    with_monotone,
+    with_positive,
+)
 from reticent.tables.reading.rows import is_one_source, read_table, real_paths
 from reticent.tables.reading.screens import PublicOverlap, Screen, id_screens, label_screens
-from reticent.tables.reading.streaming import Source, open_source
+from reticent.tables.reading.streaming import RowSource, open_source
 from reticent.tables.reading.task import Task, TaskRequest, feature_column
-from reticent.tables.reading.task_kinds import check_public_targets, require_kind, with_kind
 from reticent.tables.schema.columns import Declared, IgnoredColumn, NumberColumn, Target, class_list
 from reticent.tables.schema.file import read_schema
 from reticent.tables.table import Table, joined
 
 
 class Opened(NamedTuple):
-    source: Source
+    source: RowSource
     task: Task
     public: Table | None
     test: Table | None
@@ -123,7 +130,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
         )
         if table.absent == 0:  # every libsvm file has this vector, whatever its rows hold
             task = replace(task, unnamed={VECTOR_NAME: feature_column(table, VECTOR_NAME)})
-        source = Source(table)
+        source = RowSource(table)
     if not task.features and not task.buys_names:
         raise InputError(f"There is no column to learn from in {table.source}, besides the target. Add some.")
     if unusable := [name for name in request.selection.features or () if name not in task.features]:
@@ -133,7 +140,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     if request.weight is not None:
         parts = checked_weights(itertools.chain([source.head], source.rest or ()), request.weight)
         files = [file._replace(batches=partial(sound_weights, file.batches, request.weight)) for file in source.files]
-        source = Source(next(parts), parts, files) if source.rest else Source(joined(list(parts)))
+        source = RowSource(next(parts), parts, files) if source.rest else RowSource(joined(list(parts)))
     warn_of_doubtful_columns(table.without([*task.ignored, *units, *weights]), task.features)
     if public_rows is not None:
         _require_alike(public_rows, table, task)

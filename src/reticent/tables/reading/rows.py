@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from reticent.data_file import POSTGRES, DataFile, as_data_file
 from reticent.errors import InputError
 from reticent.tables.expectation import ANYTHING, Expected
-from reticent.tables.formats.batch import Batch
 from reticent.tables.formats.detection import file_batches, require_options_of
-from reticent.tables.formats.folder import Member, member_batches, members_of, require_written_once
-from reticent.tables.formats.memory import from_memory
+from reticent.tables.formats.memory import Batch, from_memory
+from reticent.tables.formats.parquet import FolderFile, member_batches, members_of, require_written_once
 from reticent.tables.names import renames
 from reticent.tables.reading.intake import KEPT, taken_in
 from reticent.tables.reading.notation import Notation
@@ -87,14 +86,14 @@ def real_paths(location: str | os.PathLike[str]) -> set[Path]:
     return {path.resolve() for path in [one.path for one in _members(location)] or [Path(location)]}
 
 
-def _members(data: Any) -> list[Member]:
+def _members(data: Any) -> list[FolderFile]:
     if not isinstance(data, str | os.PathLike) or not os.path.isdir(data):
         return []
     with _readable(data):
         return members_of(Path(data).absolute())
 
 
-def _member_batches(member: Member, folder: DataFile, expected: Expected) -> Iterator[Table]:
+def _member_batches(member: FolderFile, folder: DataFile, expected: Expected) -> Iterator[Table]:
     batches = member_batches([member], expected.in_file(folder))
     with _readable(member.path):
         yield from taken_in(batches, expected, Notation(folder, expected.layout))

@@ -20,8 +20,7 @@ from reticent.tables.cells.values import has_label, looks_like_prose, looks_miss
 from reticent.tables.id_names import may_name_a_person, names_a_person, names_an_id
 from reticent.tables.reading.task import Task, TaskRequest
 from reticent.tables.repeats import CHANCE, are_shared_beyond_chance, cell_hashes, row_hashes
-from reticent.tables.schema.numeric_targets import TimeTarget
-from reticent.tables.schema.positive import is_cut, plain_order, unclear_threshold
+from reticent.tables.schema.targets import TimeTarget, is_cut, plain_order, unclear_threshold
 from reticent.tables.table import Table
 from reticent.tables.units import nameless_rows, unit_ids
 

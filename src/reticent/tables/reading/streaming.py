@@ -12,7 +12,7 @@ MOST_CELLS_IN_MEMORY = 3_000_000
 
 
 @dataclass(frozen=True)
-class Source:
+class RowSource:
     """`head` is the whole table, unless there is a `rest`, which can be read once."""
 
     head: Table
@@ -20,14 +20,14 @@ class Source:
     files: Sequence[FileRows] = ()  # of a folder that has a rest: all the same rows, for others to read
 
 
-def open_source(data: Any, role: str = "the table", expected: Expected = ANYTHING) -> Source:
+def open_source(data: Any, role: str = "the table", expected: Expected = ANYTHING) -> RowSource:
     batches, first, cells = read_batches(data, role, expected), [], 0
     for batch in batches:
         first.append(batch)
         cells += len(batch) * len(batch.names)
         if cells > MOST_CELLS_IN_MEMORY and _may_go_on(batch):
-            return Source(joined(first), batches, files_of(data, expected))
-    return Source(joined(first))
+            return RowSource(joined(first), batches, files_of(data, expected))
+    return RowSource(joined(first))
 
 
 def _may_go_on(batch: Table) -> bool:

@@ -9,7 +9,7 @@ import scipy.sparse
 from reticent.tables.expectation import ANYTHING, EVERY_COLUMN, PLAIN_LAYOUT, Expected, Layout, Selection
 from reticent.tables.schema.columns import CategoryColumn, Column, IgnoredColumn, VectorColumn
 from reticent.tables.schema.file import SchemaSource
-from reticent.tables.schema.numeric_targets import NumberTarget
+from reticent.tables.schema.targets import NumberTarget
 from reticent.tables.table import Table
 
 

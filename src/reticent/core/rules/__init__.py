@@ -1,1 +1,0 @@
-"""Vote rules: how secret counts become answers under a budget."""

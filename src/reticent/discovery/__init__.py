@@ -1,1 +1,0 @@
-"""Buying what a run must know before it can learn: the count, the schema and stand-in rows."""

@@ -1,3 +1,0 @@
-"""Guards: noisy scores, no response below a threshold, and query certificates."""
-
-from reticent.guarded import bounds as bounds  # it is public, as reticent.bounds

@@ -1,1 +1,0 @@
-"""Exact samplers on the operating system's entropy."""

@@ -1,1 +1,0 @@
-"""Making one model of several that are already private. No private row is read, so it costs nothing."""

@@ -1,0 +1,1 @@
+"""From a charged run to a model that can be published."""
