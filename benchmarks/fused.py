@@ -33,7 +33,7 @@ def fit(table, learner):
         PrivateDataset(table, None, PrivacyBudget(Guarantee(1, 1e-6), Entropy(), shows_keys=False, rule=GaussianVote)),
         GaussianVote(TEACHERS, 100, 1),
     )
-    data.budget.release = "benchmark"
+    data.budget.rehearse()
     data.budget.pay_for_rule(rule, 1)
     columns, targets = dict.fromkeys(table.names[:-1]), [Target("income", ("<=50K", ">50K"))]
     started = time.perf_counter()

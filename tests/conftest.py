@@ -122,3 +122,16 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+class _NeverChecked(set):
+    def add(self, code):
+        """Forgets it."""
+
+
+@pytest.fixture(scope="module")
+def every_row_function_checked():
+    """At every call, and not only at the first."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("reticent.privacy.row_functions._checked", _NeverChecked())
+        yield

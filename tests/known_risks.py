@@ -106,7 +106,8 @@ def measures(head, column="outputs", **wishes):
 def private(rows, head, epsilon, seed, rows_each=1):
     """A sample of the rows. Columns named `id` and `weight` are those."""
     budget = PrivacyBudget(Guarantee(epsilon, 1e-6), SeededEntropy(seed), shows_keys=True)
-    budget.release, columns = "test", dict(rows)
+    budget.rehearse()
+    columns = dict(rows)
     for name in ("y",) if head.target.classes else {"event"} & rows.keys():
         columns[name] = text_array(list(map(str, range(10)))).take(rows[name].astype(int))
     data = PrivateDataset(Table(columns, len(rows["y"])), "id" if "id" in rows else None, budget)

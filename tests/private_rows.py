@@ -8,11 +8,11 @@ from reticent.privacy.noise import SeededEntropy
 from reticent.tables import read_table
 
 
-def private(rows, unit=None, epsilon=1, delta=1e-6, entropy=None, shows_keys=False):
+def private(rows, unit=None, epsilon=1, delta=1e-6, entropy=None, shows_keys=False, mu=None):
     budget = PrivacyBudget(
         Guarantee(epsilon, delta), entropy or SeededEntropy(0), shows_keys=shows_keys, rule=GaussianVote
     )
-    budget.release = "test"
+    budget.rehearse(mu)
     return PrivateDataset(read_table(rows), unit, budget)
 
 

@@ -8,3 +8,4 @@ import lazy_loader
 
 # __init__.pyi lists the public names. Each is imported on first use, so that `--help` does not wait for NumPy.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.3.0"

@@ -20,8 +20,16 @@ from .data_file import DataFile as DataFile
 from .errors import BudgetError as BudgetError
 from .errors import InputError as InputError
 from .errors import ReticentError as ReticentError
+from .evaluation.results import Evaluation as Evaluation
 from .guards import bounds as bounds
+from .guards.certificate import Certificate as Certificate
 from .ledger.accounts import Ledger as Ledger
+from .models.guard import Guard as Guard
+from .models.points import Explanation as Explanation
+from .models.student import Student as Student
+from .models.teachers import Teachers as Teachers
 from .service.server import serve as serve
 from .store.folder import load as load
 from .store.folder import save as save
+
+__version__: str

@@ -68,7 +68,6 @@ def missing_extra(subject: str, extra: str) -> InputError:
     if origin.get("dir_info", {}).get("editable"):
         wanted = f'-e "{unquote(url.removeprefix("file://"))}[{extra}]"'
     elif source := origin.get("vcs_info"):
-        url = url.replace("file:///", "file://localhost/")  # older pips insist on a host
         wanted = f'"reticent[{extra}] @ {source["vcs"]}+{url}@{source["commit_id"]}"'
     elif url:
         wanted = f'"reticent[{extra}] @ {url}"'

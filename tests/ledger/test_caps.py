@@ -43,6 +43,7 @@ def as_an_earlier_version_left_it(ledger):
         for name in ADDED_TABLES:
             session.execute(f"DROP TABLE {name}")
             session.execute("DELETE FROM settings WHERE name = ?", (f"table {name}",))
+        session.execute("UPDATE settings SET value = '1' WHERE name = 'format_version'")
 
 
 def format_of(ledger):
@@ -132,7 +133,7 @@ def test_runs_of_an_earlier_version_come_off_the_cap_in_full(any_ledger):
     as_an_earlier_version_left_it(any_ledger)
     assert any_ledger.backup("before.db")["releases"] == Ledger("before.db").account("a").epsilon_spent == 1
     charge(any_ledger)
-    assert (any_ledger.account("a").epsilon_spent, format_of(any_ledger)) == (2, 1)
+    assert (any_ledger.account("a").epsilon_spent, format_of(any_ledger)) == (2, 3)
     account = any_ledger.set_cap("a", 3, 1e-5)
     assert (account.runs_left(), account.cap_changed, format_of(any_ledger)) == (3, True, 3)
     assert 1.87 < account.epsilon_spent < 1.89

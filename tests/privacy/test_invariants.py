@@ -16,11 +16,12 @@ from scipy import stats
 
 import reticent
 from reticent.privacy import dataset
+from reticent.privacy.purposes import purpose_of
 from reticent.targets import TARGETS
 from reticent.training.rules import RULES
 from reticent.training.student import TRAINERS
 
-pytestmark = pytest.mark.usefixtures("few_made_up_rows")
+pytestmark = pytest.mark.usefixtures("few_made_up_rows", "every_row_function_checked")
 
 PUBLIC = loans(400, seed=1).drop(columns="repaid")
 SCHEMA = {"columns": {"debt": {"range": [0, 1]}, "home": {"values": ["owns", "rents"]}}}
@@ -86,7 +87,7 @@ class Baseline:
 
 
 @pytest.fixture(scope="module", params=ROUTES)
-def baseline(request, tmp_path_factory, few_made_up_rows):
+def baseline(request, tmp_path_factory, few_made_up_rows, every_row_function_checked):
     return Baseline(ROUTES[request.param], tmp_path_factory.mktemp("baseline"))
 
 
@@ -144,6 +145,7 @@ def test_the_slices_add_up_to_the_guarantee_and_no_more(baseline):
     manifest = json.loads((baseline.folder / "manifest.json").read_text())
     slices, apart = manifest["slices"], [paid for group in manifest["slices_apart"] for paid in group]
     assert {paid.purpose for paid in baseline.run.slices} == {paid["purpose"] for paid in slices + apart}
+    assert [paid["purpose"] for paid in slices + apart if purpose_of(paid["purpose"]) is None] == []
     mu = math.sqrt(sum(paid["releases"] * (paid["sensitivity"] / paid["sigma"]) ** 2 for paid in slices))
     curve = dp_accounting.pld.privacy_loss_mechanism.GaussianPrivacyLoss(standard_deviation=1 / mu)
     delta = curve.get_delta_for_epsilon(baseline.options["epsilon"]) + sum(paid["delta"] for paid in slices)

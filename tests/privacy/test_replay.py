@@ -15,7 +15,7 @@ from starlette.testclient import TestClient
 
 import reticent
 from reticent.cli.main import app
-from reticent.models import MODELS
+from reticent.models.model import Model
 from reticent.service.server import create_app
 from reticent.targets import TARGETS
 from reticent.training.rules import RULES
@@ -77,7 +77,7 @@ _CHANGING = re.compile(r"[0-9a-f]{16,}|\d{4}-\d\d-\d\d[T ][\d:.+]+")  # ids and 
 def test_no_command_or_kind_of_model_is_left_out():
     replayed = {line.split()[0] for line in (*ROUTES, *AFTERWARDS, *PUBLISHED, *DECIDED, *EVALUATIONS)}
     assert replayed | OTHERS.keys() == typer.main.get_command(app).commands.keys()
-    assert {stored.__name__ for stored in MODELS} == {"Student", "StoredTeachers", "Defence"}
+    assert {reticent.Student, reticent.Teachers, reticent.Guard} == set(Model.__subclasses__())
 
 
 def everything_shown(route, rows, folder, cli, monkeypatch, dictated=None):

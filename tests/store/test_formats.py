@@ -1,5 +1,6 @@
 """Whatever a release has stored must open in every later one. The files in formats/ are never regenerated."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -52,13 +53,19 @@ def test_format_2_can_still_be_pooled_certified_and_reported(cli):
     assert "AUC" in Path("page.html").read_text()
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["classifier.pickle", "tree.joblib", "votes.pickle", "targets.pickle", "scorecard.pickle", "regressor.pickle"],
-)
-def test_pickled_estimators_of_format_2_predict_as_they_did(name):
-    path = Path(__file__).parents[1] / "formats/2/estimators" / name
-    estimator, rows = joblib.load(path), pd.read_csv(path.with_name("rows.csv"))
+PICKLES = sorted(path for path in Path(__file__).parents[1].glob("formats/*/estimators/*") if path.suffix != ".csv")
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parts[-3]} {path.name}")
+def test_pickled_estimators_of_every_release_predict_as_they_did(path):
+    with pytest.raises(reticent.InputError, match="trust=True"):
+        reticent.load(path)
+    joblib.dump(reticent.load(path, trust=True), "again.joblib", compress=path.stem == "tree")
+    estimator, rows = joblib.load("again.joblib"), pd.read_csv(path.with_name("rows.csv"))
+    if path.stem == "unfitted":
+        assert estimator.get_params().keys() == type(estimator)().get_params().keys()
+        return
+    assert path.stem == "tree" or set(re.findall(rb"reticent\.[a-z]+", Path("again.joblib").read_bytes())) == set()
     rows = {"votes": rows[["income", "debt"]].to_numpy(), "regressor": rows.drop(columns="debt")}.get(path.stem, rows)
     expected = pd.read_csv(path.with_suffix(".csv")).filter(like="prediction")
     found = pd.DataFrame(estimator.predict(rows).reshape(len(rows), -1), columns=expected.columns)

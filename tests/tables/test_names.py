@@ -66,8 +66,7 @@ def test_a_lone_key_is_shown_no_more_often_than_its_delta_allows(monkeypatch):
     table, entropy = read_table({"lone": ["x"]}), SeededEntropy(0)
     shown = 0
     for _ in range(4000):
-        data = private(table, delta=0.5, entropy=entropy, shows_keys=True)
-        data.budget.mu = 5.0
+        data = private(table, delta=0.5, entropy=entropy, shows_keys=True, mu=5.0)
         shown += bool(data.common_names("names", 0.25, ()))
     assert 23 < shown < 81
 

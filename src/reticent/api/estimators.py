@@ -19,6 +19,7 @@ from reticent.errors import InputError
 from reticent.ledger.database import locate
 from reticent.options.learning import TrainOptions
 from reticent.options.option import with_parameters
+from reticent.store.folder import packed, unpacked
 from reticent.tables import Expected, IgnoredColumn, Selection, Table, parse_numbers, read_schema, spell, text_array
 from reticent.tables.formats.memory import VECTOR_NAME, as_array, column_cells, from_memory
 from reticent.tables.id_names import person_column
@@ -62,10 +63,12 @@ class PrivateEstimator(BaseEstimator):
         # A worker process may have another environment or working folder, and must still charge the same ledger.
         location = locate(self.ledger)
         has_password = without_password(location) != location  # which is never copied from the environment
-        return {**super().__getstate__(), "ledger": self.ledger if has_password else location}
+        state = {**super().__getstate__(), "ledger": self.ledger if has_password else location}
+        return state | ({"student_": packed(self.student_)} if "student_" in state else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A stored estimator may be older than some of the parameters."""
+        state = state | ({"student_": unpacked(state["student_"])} if "student_" in state else {})
         super().__setstate__(type(self)().get_params(deep=False) | state)
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
@@ -201,6 +204,8 @@ class PrivateClassifier(_Parameters, ClassifierMixin, PrivateEstimator):
     ['no', 'yes']
     """
 
+    __module__ = "reticent"  # a pickle names the class by this, so the file that defines it may move
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has one label a row, or one column for each of several targets. Weights are cut at a paid limit."""
         table, labels = self._read(X, y)
@@ -271,6 +276,8 @@ class PrivateRegressor(_RegressorParameters, RegressorMixin, PrivateEstimator):
     >>> regressor.predict(X[:5]).shape, regressor.predict_interval(X[:5], 0.9).shape
     ((5,), (5, 2))
     """
+
+    __module__ = "reticent"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has one number a row, or one column for each of several targets. Weights are cut at a paid limit."""

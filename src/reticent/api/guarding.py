@@ -123,7 +123,7 @@ def guard(options: GuardOptions) -> Guard:
         no_response_needed=built.no_response_needed,
         note=" ".join([*notes, built.note]).strip(),
     )
-    guarded = Guard.opened(defence, book)
+    guarded = Guard.registered(defence, book)
     if options.out is not None:
         save(guarded, options.out)
     return guarded

@@ -66,7 +66,7 @@ def teach(options: TeachOptions) -> Teachers:
     counts_classes = bool(fallback or not request.alpha)
     with pending.charged(request, shows_keys=shows_keys, counts_classes=counts_classes, gives_intervals=False) as run:
         stored = teach_teachers(run, recipe, trial, fallback, public)
-    model = Teachers.opened(stored, pending.ledger)
+    model = Teachers.registered(stored, pending.ledger)
     if options.out is not None:
         save(model, options.out)
     return model

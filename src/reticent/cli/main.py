@@ -35,9 +35,9 @@ app.add_typer(keys, name="keys")
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from reticent import __version__
 
-        print(f"reticent {version('reticent')}")
+        print(f"reticent {__version__}")
         raise typer.Exit
 
 

@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from reticent.errors import listing
 from reticent.features.exact import unit_rows
 from reticent.features.made_up import rows_from_schema
+from reticent.privacy import purposes
 from reticent.profiles.columns import Discovery, discover
 from reticent.profiles.correlations import MOST_NUMBERS_FOR_COVARIANCE, ranks_among
 from reticent.profiles.ranges import Bins, CategoryBins, NumberBins
@@ -118,7 +119,6 @@ def _present(column: NumberColumn, rows: Table, name: str) -> np.ndarray:
 # Buying only what has changed since an earlier model: new columns, new categories, and numbers that have moved.
 
 _MOST_OVERLOOKED = 0.06  # of the units
-_MOST_SHARE = 0.2
 _KEY_SHARE = 0.2
 
 
@@ -135,9 +135,9 @@ def buy_changes(
     again: dict[str, Column | None] = {}
     if cuts:
         codes = {name: (partial(cut.assign, name=name), len(cut.counts)) for name, cut in cuts.items()}
-        most = float(np.clip(novelty, 0.03, _MOST_SHARE))
-        share = run.budget.share_for(len(cuts), units / 100, 0.005, most)
-        counts, sigma = run.held.histograms("changes in the columns", share, codes)
+        most = float(np.clip(novelty, 0.03, purposes.CHANGES.most))
+        share = run.budget.share_for(len(cuts), units / 100, purposes.CHANGES.least, most)
+        counts, sigma = run.held.histograms(purposes.CHANGES, share, codes)
         recount = Recount(units, sigma, min(_MOST_OVERLOOKED * units, 4 * novelty * sigma))
         for name, cut in cuts.items():
             found, declared = counts[name], run.task.features[name]
@@ -166,10 +166,10 @@ def _with_new_categories(run: Run, bins: dict[str, CategoryBins], cuts: Mapping[
     """A unit names only its first unknown value, which is as cheap for many columns as for one."""
     names = [name for name in bins if not getattr(run.task.features[name], "values", None)]
     names.sort(key=lambda name: cuts[name].counts[-1])  # where rare values were common, they would hide the others
-    share = run.budget.share_for(1, run.count.value / 1000, 0.005, 0.03)
+    share = run.budget.share_of(purposes.NEW_CATEGORIES, 1, run.count.value / 1000)
     for _ in range(2 if names else 0):
         lists = [(name, bins[name].values) for name in names]
-        (shown,) = run.held.common_keys("new categories", share, _KEY_SHARE, [partial(_first_unknown, lists)])
+        (shown,) = run.held.common_keys(purposes.NEW_CATEGORIES, share, _KEY_SHARE, [partial(_first_unknown, lists)])
         shown.pop("", None)
         for key in sorted(shown, key=shown.__getitem__, reverse=True):
             place, _, value = key.partition(":")
@@ -230,7 +230,7 @@ def _with_bought_correlations(
     ordered = {name: (np.sort(rows.numbers(name)), bins.kind.unit) for name, bins in numbers.items()}
     centred, width, units = partial(_centred_ranks, ordered), len(numbers), run.count.value
     share = run.budget.share_for(width**2, units / 20, 0.005, float(np.clip(novelty, 0.03, _MOST_SHARE_FOR_ROWS)))
-    noisy, sigma = run.held.second_moment("covariance", share, centred, width)
+    noisy, sigma = run.held.second_moment(purposes.COVARIANCE, share, centred, width)
     own = unit_rows(centred(rows), width**0.5).astype(np.float64) * width**0.5
     gaps = ((noisy + noisy.T) / (2 * units) - own.T @ own / len(own)) / _CLIPPING_LOSS
     noise = (sigma / units / _CLIPPING_LOSS) ** 2 / 2 + 1 / units

@@ -20,6 +20,7 @@ from reticent.features.unread_cells import columns_of
 from reticent.models.head import GradientEvidence
 from reticent.models.predictors import KernelModel
 from reticent.models.student import Head
+from reticent.privacy import purposes
 from reticent.profiles.reference import STAND_INS, Reference
 from reticent.profiles.synthetic import settle_reference
 from reticent.runs.receipt import Receipt, Source
@@ -37,7 +38,7 @@ from reticent.training.settings import Trained, TrainingSettings
 # One pass of descent from what is already known, on features scaled by how much each has turned out to matter.
 
 _CLIP = 0.6
-_MOST_LOAD, _LOAD_SHARE = 2.5, 0.015
+_MOST_LOAD = 2.5
 _ROUNDS, _REACH, _RIDGE = 20, 0.7, 20
 _FOCUS = 0.35  # features are scaled by this power of the variance that was learnt for their weights
 
@@ -52,7 +53,11 @@ def fit(
     run: Run, reference: Reference, outcome: Outcome, share: float, earlier: SourceModel, *, is_additive: bool
 ) -> Trained:
     """The model rests on the earlier evidence and the new. The evidence that is returned is the new alone."""
-    load, share = (_buy_load(run, _LOAD_SHARE * share), (1 - _LOAD_SHARE) * share) if run.task.unit else (1.0, share)
+    load, share = (
+        (_buy_load(run, purposes.SEVERAL_ROWS.most * share), (1 - purposes.SEVERAL_ROWS.most) * share)
+        if run.task.unit
+        else (1.0, share)
+    )
     own, known, generator = own_signal(run, outcome, share) / load, readings_of([earlier]), run.entropy.generator()
     signal = math.hypot(own, signal_of([earlier]))
     features = Features(reference.encoder, reference.rows, signal, level_of([earlier]))
@@ -85,7 +90,7 @@ def fit(
 
 def _buy_load(run: Run, share: float) -> float:
     """How many rows' worth of gradient to allow a unit. A cap for each person needs ids even where each has one row."""
-    rows, sigma = run.held.unit_sum("count of units with several rows", share, lambda rows: np.ones((len(rows), 1)), 2)
+    rows, sigma = run.held.unit_sum(purposes.SEVERAL_ROWS, share, lambda rows: np.ones((len(rows), 1)), 2)
     several = (rows[0] - 2 * math.hypot(sigma, run.count.sigma)) / run.count.value - 1
     return 1 + (_MOST_LOAD - 1) * float(np.clip(several / 0.15, 0, 1))
 

@@ -16,7 +16,7 @@ from reticent.evaluation.sample import Groups, Sample, buy_sample
 from reticent.features.unread_cells import UnreadCells
 from reticent.models.head import BaseHead
 from reticent.models.student import Student
-from reticent.privacy import BUCKETS, PrivateDataset
+from reticent.privacy import BUCKETS, PrivateDataset, purposes
 from reticent.progress import if_asked
 from reticent.runs.run import MOST_UNITS_HELD, weak_delta
 from reticent.tables import Table, category_keys, codes_among, parse_numbers, text_array
@@ -37,7 +37,7 @@ def buy_groups(
         return _named(column, known)
     purpose = f"groups of {column}"
     (shown,) = data.common_keys(
-        f"evaluation: {purpose}", share * 0.7, key_share, [lambda rows: category_keys(rows.text(column))]
+        purposes.EVALUATION.of(purpose), share * 0.7, key_share, [lambda rows: category_keys(rows.text(column))]
     )
     names = sorted(sorted(shown, key=lambda name: -shown[name])[:_MOST_GROUPS])
     values = parse_numbers(text_array([name for name in names if name]))
@@ -121,7 +121,7 @@ def measure(
     weighting: Weighting,
 ) -> Measurements:
     """`by` has each column to group by, with its values if they are public."""
-    units = max(data.count("count of units", _COUNT_SHARE).value, 1)
+    units = max(data.count(purposes.COUNT, _COUNT_SHARE).value, 1)
     notes = weak_delta(units, data.budget.guarantee.delta)
     held = range(BUCKETS)[: math.ceil(BUCKETS * MOST_UNITS_HELD / units)]
     distinct = list({one.outputs: one for one in reversed(candidates)}.values())[::-1]  # a model may be given twice

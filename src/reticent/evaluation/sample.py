@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reticent.evaluation.intervals import Interval, Z, plausible
-from reticent.privacy import PrivateDataset, RowFunction
+from reticent.privacy import PrivateDataset, RowFunction, purposes
 from reticent.tables import Table, Target
 from reticent.targets.weights import (
     Weighting,
@@ -65,7 +65,7 @@ class Sample:
         def entries(rows: Table) -> tuple[np.ndarray, np.ndarray]:
             return groups.of_row(rows), np.clip(value(rows), -1, 1) * row_weights(rows)
 
-        sums, sigma = self.data.row_totals(f"evaluation: {purpose}", share, entries, groups.size, self.rows_each)
+        sums, sigma = self.data.row_totals(purposes.EVALUATION.of(purpose), share, entries, groups.size, self.rows_each)
         return sums / self.rows_each, sigma / self.rows_each
 
 

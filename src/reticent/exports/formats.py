@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from reticent import __version__
 from reticent.errors import InputError, describe, missing_extra
 from reticent.exports.excerpt import excerpt
 from reticent.exports.pipeline import build_pipeline, pickled, reloaded, with_output
@@ -116,7 +116,7 @@ def describe_student(student: Student, heads: Sequence[BaseHead]) -> dict[str, A
     return {
         "format": EXPORT_FORMAT,
         "format_version": FORMAT_VERSION,
-        "written_by": f"reticent {version('reticent')}",
+        "written_by": f"reticent {__version__}",
         "epsilon": receipt.epsilon,
         "delta": receipt.delta,
         "private": receipt.private,

@@ -20,7 +20,7 @@ from reticent.ledger.admission import admit, why_unbounded
 from reticent.ledger.backup import back_up
 from reticent.ledger.database import locate, transaction
 from reticent.ledger.history import Account, Cap, Release
-from reticent.ledger.layout import FORMAT_VERSION, Session, add_tables, set_format
+from reticent.ledger.layout import Session, upgrade
 from reticent.progress import log
 
 if TYPE_CHECKING:
@@ -108,7 +108,6 @@ class Ledger:
                 )
             session.execute("UPDATE accounts SET epsilon_cap = ? WHERE name = ?", (_text(epsilon), dataset))
             if delta or before.delta_cap:
-                set_format(session, FORMAT_VERSION)  # an earlier version would charge past this cap
                 session.execute(
                     """INSERT INTO filters VALUES (?, ?, ?, ?) ON CONFLICT (account)
                     DO UPDATE SET delta_cap = excluded.delta_cap, per_unit = excluded.per_unit""",
@@ -180,7 +179,7 @@ class Ledger:
     @contextmanager
     def _transaction(self) -> Iterator[Session]:
         with transaction(self.location) as session:
-            add_tables(session, str(self))
+            upgrade(session, str(self))
             yield session
 
 
@@ -232,7 +231,6 @@ def _hashing(session: Session, dataset: str) -> "tuple[bytes, np.ndarray] | None
     row = session.execute("SELECT key FROM filters WHERE account = ? AND per_unit = 1", (dataset,)).fetchone()
     if row is None:
         return None
-    set_format(session, FORMAT_VERSION)  # an earlier version would take a person's other spelling for a newcomer
     return bytes(row[0]), spelled_digests(session, _read(session, dataset))
 
 

@@ -8,15 +8,14 @@ from reticent.atomic import publish, require_free, staging_folder
 from reticent.connection_strings import is_postgres, without_password
 from reticent.errors import InputError
 from reticent.ledger.database import locate, snapshot, transaction
-from reticent.ledger.layout import Session, add_tables, read_settings, set_format, tables_in
+from reticent.ledger.layout import Session, tables_in, upgrade
 from reticent.ledger.sqlite import SqliteConnection, damaged, logs_beside
 
 # Copying every record from one ledger to another, a batch at a time.
 
 
 def copy_records(old: Session, new: Session) -> None:
-    add_tables(new, "that is copied to")
-    set_format(new, int(read_settings(old, "that is copied")["format_version"]))
+    upgrade(new, "that is copied to")
     for name in _records(old):
         for batch in old.read_batches(name):
             new.write_batch(name, batch)

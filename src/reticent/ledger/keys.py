@@ -10,7 +10,7 @@ from reticent.ledger.accounts import Ledger
 from reticent.ledger.database import transaction
 from reticent.ledger.layout import Session
 
-# The column is_revoked. Earlier versions refuse any key but an open one, so they never show scores against the rule.
+# The states of a key, as the column is_revoked stores them.
 _OPEN, _REVOKED, _LABELS_ONLY = range(3)
 
 

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 from reticent.errors import InputError, describe
 
-# A ledger stays at format 1, which earlier versions can share, until it holds a cap that they would not keep.
 FORMAT_VERSION = 3
 ROWS_PER_BATCH = 2000
 
@@ -25,7 +24,7 @@ FIRST_TABLES = {
         rate DOUBLE PRECISION, busy_until DOUBLE PRECISION NOT NULL""",
     "retries": "key BYTEA PRIMARY KEY, request BYTEA NOT NULL, reply BYTEA NOT NULL",
 }
-# A ledger that an earlier version made gains these when they are first needed. Its settings list those that it has.
+# A ledger of format 1 may lack these. Its settings list those that it has.
 ADDED_TABLES = {
     "costs": "release TEXT PRIMARY KEY REFERENCES releases (id), cost TEXT NOT NULL, cap TEXT NOT NULL",
     "filters": """account TEXT PRIMARY KEY REFERENCES accounts, delta_cap TEXT, per_unit BIGINT NOT NULL,
@@ -59,8 +58,8 @@ class Session(Protocol):
 def create_tables(session: Session, schema: str) -> None:
     for name, columns in FIRST_TABLES.items():
         session.execute(f"CREATE TABLE {schema}.{name} ({columns})")
-    session.execute("INSERT INTO settings VALUES ('format_version', '1')")
-    add_tables(session, schema)
+    session.execute("INSERT INTO settings VALUES ('format_version', '0')")
+    upgrade(session, schema)
 
 
 def tables_in(session: Session) -> list[str]:
@@ -68,8 +67,10 @@ def tables_in(session: Session) -> list[str]:
     return [name for name in TABLES if name in FIRST_TABLES or f"table {name}" in settings]
 
 
-def add_tables(session: Session, where: str) -> None:
-    """No row or column is changed, so an earlier version can go on using the ledger."""
+def upgrade(session: Session, where: str) -> None:
+    """Bring an earlier format up to this one, once. It only adds tables, and earlier versions then refuse it."""
+    if int(read_settings(session, where)["format_version"]) == FORMAT_VERSION:
+        return
     present = tables_in(session)
     for name in (name for name in ADDED_TABLES if name not in present):
         try:
@@ -78,10 +79,7 @@ def add_tables(session: Session, where: str) -> None:
             remedy = "Run `reticent budget` once as its owner, and let this user read and write the new tables."
             raise unusable(where, f"the table {name} cannot be added: {describe(error)}", remedy) from error
         session.execute("INSERT INTO settings VALUES (?, '')", (f"table {name}",))
-
-
-def set_format(session: Session, version: int) -> None:
-    session.execute("UPDATE settings SET value = ? WHERE name = 'format_version'", (str(version),))
+    session.execute("UPDATE settings SET value = ? WHERE name = 'format_version'", (str(FORMAT_VERSION),))
 
 
 def read_settings(session: Session, where: str) -> dict[str, str]:

@@ -174,7 +174,7 @@ class SqliteConnection:
     def _create(self) -> None:
         if self.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
             raise LedgerError(f"{self._path} is another program's database. Name another file with --ledger.")
-        # The tables are made before the log is. Earlier versions did the reverse, and could leave all in the log.
+        # A file that has a log and no tables was copied without the log, which held them.
         if self.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
             raise damaged(self._path, "it has no tables, and may have been copied without its -wal file")
         create_tables(self, "main")

@@ -94,6 +94,9 @@ class Defence:
     no_response_needed: float | None = None
     note: str = ""
 
+    def opened(self, ledger: Location | None) -> "Guard":
+        return Guard(self, ledger)
+
 
 def counter_name(dataset: str) -> str:
     """One counter for all guards of a data set, so that refitting renews nothing."""
@@ -112,7 +115,7 @@ class Guard(Model):
         self.fingerprint = defence.fingerprint
 
     @classmethod
-    def opened(cls, defence: Defence, ledger: Ledger) -> "Guard":
+    def registered(cls, defence: Defence, ledger: Ledger) -> "Guard":
         name = counter_name(defence.dataset)
         open_counter(ledger, name, defence.release, "queries", _UNLIMITED, b"{}")
         with hold_counter(ledger, name) as counter:

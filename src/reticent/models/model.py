@@ -28,7 +28,7 @@ class Model(ABC):
     @property
     @abstractmethod
     def stored(self) -> Any:
-        """What its folder holds."""
+        """What its folder holds: a record whose `opened(ledger)` gives the model again."""
 
     @property
     @abstractmethod

@@ -19,6 +19,8 @@ from reticent.models.head import BaseHead, GradientEvidence, Legend
 from reticent.models.model import Model
 from reticent.models.predictors import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE, KernelModel, LearnerModel
 from reticent.models.reasons import logits_of, pushes_toward, reason_names, worded
+from reticent.options.option import Location
+from reticent.privacy import purposes
 from reticent.runs.receipt import Receipt
 from reticent.tables import EVERY_COLUMN, Column, Expected, Selection, Table, Target
 from reticent.tables.schema.targets import is_cut, plain_order, unclear_threshold, with_positive_last
@@ -166,6 +168,9 @@ class Student(Model):
     def targets(self) -> tuple[Target, ...]:
         return tuple(head.target for head in self.heads)
 
+    def opened(self, ledger: Location | None) -> "Student":
+        return self
+
     @property
     def stored(self) -> "Student":
         return self
@@ -180,7 +185,7 @@ class Student(Model):
 
     @property
     def usual_gaps(self) -> Mapping[str, Gaps]:
-        noise = max((paid.sigma for paid in self.receipt.slices if paid.purpose == "categories"), default=0)
+        noise = max((paid.sigma for paid in self.receipt.slices if paid.purpose == purposes.CATEGORIES), default=0)
         return usual_gaps(self.encoder, min(_SIGMAS_TO_SHOW * noise / self.receipt.noisy_units, _MOST_UNSHOWN))
 
     def usual_rows(self) -> Table:

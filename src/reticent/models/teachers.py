@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,11 +22,10 @@ from reticent.ledger.layout import Session
 from reticent.models.model import Model
 from reticent.models.student import Student
 from reticent.options.option import Location
-from reticent.privacy import ABSTAIN, GaussianVote, Rule, SecretTeachers, Verdict, VoteCounts
+from reticent.privacy import ABSTAIN, GaussianVote, Rule, SecretTeachers, Verdict, VoteCounts, purposes
 from reticent.privacy.inspection import exact_shares, typical_cells
 from reticent.privacy.noise import Entropy
 from reticent.progress import advance
-from reticent.runs.names import NAMES
 from reticent.runs.receipt import Receipt
 from reticent.tables import Column, Expected, Table, Target, category_keys, spell
 
@@ -82,13 +81,16 @@ _VOTES_AT_ONCE = 4_000_000
 class StoredTeachers:
     """All that a folder of teachers stores. It is as secret as the rows."""
 
-    secret: SecretTeachers = field(metadata={"stored_as": "faculty"})
+    secret: SecretTeachers
     targets: tuple[Target, ...]
     rule: Rule
     fallback: Student | None
     receipt: Receipt
     is_known_learner: bool = True  # the default, or one with a short name
     spans: tuple[tuple[float, float], ...] = ()  # for numbers: each target's answers at the lowest and highest vote
+
+    def opened(self, ledger: Location | None) -> "Teachers":
+        return Teachers(self, ledger)
 
 
 class Queries(NamedTuple):
@@ -111,7 +113,7 @@ class Teachers(Model):
         self.fingerprint = stored.receipt.release  # what its answers are counted under
 
     @classmethod
-    def opened(cls, stored: StoredTeachers, ledger: Ledger) -> "Teachers":
+    def registered(cls, stored: StoredTeachers, ledger: Ledger) -> "Teachers":
         """Start the counter of teachers that have just been paid for."""
         release, rule = stored.receipt.release, stored.rule
         open_counter(ledger, release, release, rule.counting, rule.allowed, Entropy().bytes(_KEY_BYTES))
@@ -173,8 +175,8 @@ class Teachers(Model):
             "their shards were drawn with a seed": not self.receipt.private,
             "the fallback student releases more about the same rows": stored.fallback is not None,
             "the bound is for one target": len(self.targets) > 1,
-            "the class list was found from the rows; declare it with --classes": bool(keys - {NAMES}),
-            "the column names were found from the rows; declare them with --columns": NAMES in keys,
+            "the class list was found from the rows; declare it with --classes": bool(keys - {purposes.COLUMN_NAMES}),
+            "the column names were found from the rows; declare them with --columns": purposes.COLUMN_NAMES in keys,
             "a custom teacher cannot be certified; use a built-in one such as logistic or tree": not (
                 stored.secret.are_fused or stored.is_known_learner
             ),

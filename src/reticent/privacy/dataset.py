@@ -1,8 +1,11 @@
 """Private rows, and the operations that make noisy values of them.
 
 An operation takes *row functions*. Each is given a block of rows, and must return one result for each row that depends
-on that row alone. Each block gets a fresh copy, but module globals are shared: only the replay test catches a function
-that writes to one. The operation then bounds each unit's part, works out its own sensitivity, and pays for the noise.
+on that row alone, which row_functions.py checks. The operation then bounds each unit's part, works out its own
+sensitivity, and pays for the noise.
+
+Each block gets a fresh copy of the function, but module globals are shared: only the replay test catches a function
+that writes to one.
 """
 
 import functools
@@ -20,9 +23,11 @@ import pyarrow as pa
 from reticent.accounting.curves import key_threshold
 from reticent.features.exact import unit_rows
 from reticent.ledger.units import UnitCharges
+from reticent.privacy import purposes
 from reticent.privacy.buckets import BUCKETS, Buckets, MemoryBuckets, dealt
 from reticent.privacy.budget import GaussianEvent, PrivacyBudget
 from reticent.privacy.noise import Entropy, rounded_normal
+from reticent.privacy.row_functions import RowFunction, require_independent_rows, require_one_for_each_row
 from reticent.privacy.workers.cluster import Cluster, connected
 from reticent.privacy.workers.processes import cut
 from reticent.privacy.workers.shuffle import Shuffle
@@ -58,7 +63,6 @@ _ROWS_AT_ONCE, _VECTORS_AT_ONCE = 50_000, 4096
 _SIGMAS_ABOVE_A_COUNT = 5.2  # the true count lies further above a noisy one with a chance of 1e-7
 _UNITS_IF_UNCOUNTED = 1e10  # more than any table that can be read holds
 
-RowFunction = Callable[[Table], Any]
 Value = TypeVar("Value")
 
 
@@ -84,7 +88,7 @@ class PrivateFile:
             roll = UnitCharges(
                 lambda: (id_spellings(buckets.rows(part), unit).unique().to_pylist() for part in parts if unit)
             )
-            budget.release = charge(roll)
+            budget._open(charge(roll))
             yield PrivateDataset(buckets, unit, budget, cluster, roll if roll.is_charged else None)
 
     def _screen(self, buckets: Buckets, parts: Iterable[range]) -> None:
@@ -113,29 +117,43 @@ class PrivateDataset:
         cluster: Cluster | None = None,
         roll: UnitCharges | None = None,
     ) -> None:
-        self.unit, self.budget, self._cluster, self._roll = unit, budget, cluster, roll
+        self._unit, self._budget, self._cluster, self._roll = unit, budget, cluster, roll
         self._buckets = MemoryBuckets(rows, unit, budget.entropy) if isinstance(rows, Table) else rows
         self._shuffle = rows if isinstance(rows, Shuffle) and not roll else None  # workers cannot tell who has paid
         self._maps: tuple[RowFunction, ...] = ()
         self._count_bounds: dict[range, float] = {}  # on the units in these buckets; all views share it
         self._look_at(range(BUCKETS))
 
+    @property
+    def unit(self) -> str | None:
+        """The column of people's ids, or None if each row is one person."""
+        return self._unit
+
+    @property
+    def budget(self) -> PrivacyBudget:
+        return self._budget
+
     def __reduce__(self) -> NoReturn:
         raise TypeError("Private rows cannot be copied out, nor used inside a row function.")
 
     def part(self, buckets: range) -> "PrivateDataset":
         """The units in some of the BUCKETS, among which each is placed at random."""
-        (view := self._view())._look_at(buckets)
-        return self if buckets == self._range else view
+        if buckets == self._range:
+            return self
+        view = self._view()
+        view._look_at(buckets)
+        return view
 
     def set_apart(self, buckets: range) -> "PrivateDataset":
         """A part with a copy of what is left of the budget. The first budget can never read it again."""
-        (view := self.part(buckets)._view()).budget = self.budget._set_apart(buckets)
+        view = self.part(buckets)._view()
+        view._budget = self._budget._set_apart(buckets)
         return view
 
     def mapped(self, columns: RowFunction) -> "PrivateDataset":
         """With the columns, by name, that `columns` works out. They are as private as the rest."""
-        (view := self._view())._maps = (*self._maps, columns)
+        view = self._view()
+        view._maps = (*self._maps, columns)
         view._table = functools.cache(lambda: _mapped(self.unit, [columns], self._table()))
         return view
 
@@ -182,8 +200,8 @@ class PrivateDataset:
         names_each = sum(held.values(), np.zeros(len(sample), dtype=np.int64))
         weights = np.floor(GRID * (1 - 1e-9) / np.sqrt(np.maximum(names_each, 1))).astype(np.int64)
         # What a column would total if every unit held it. The threshold is then about a twentieth of that.
-        full = float(self._release("width of the rows", 0.003, GRID, weights.sum()).value) / GRID
-        share = self.budget.share_for(1, max(full, 1) / 150, 0.002, 0.15)
+        full = float(self._release(purposes.ROW_WIDTH, purposes.ROW_WIDTH.least, GRID, weights.sum()).value) / GRID
+        share = self.budget.share_of(purposes.COLUMN_NAMES, 1, max(full, 1) / 150)
         # A name that no sampled row holds must have no chance at all, since some other row put it in the table.
         totals = {name: int(weights[rows].sum()) for name, rows in held.items() if rows.any()}
         return without_overlap(sample, self._shown_keys(purpose, share, key_share, [totals], GRID, MOST_COLUMNS)[0])
@@ -331,12 +349,17 @@ def _mapped(unit: str | None, maps: Iterable[RowFunction], table: Table) -> Tabl
 
 
 def by_block(function: RowFunction, blocks: Iterable[Table]) -> list[Any]:
+    """The function's results for each block. Each gets its own copy of the function, and of the table's columns."""
     sealed, results = cloudpickle.dumps(function), []
+
+    def on(rows: Table) -> Any:
+        return cloudpickle.loads(sealed)(rows.with_columns(rows.columns))
+
     for block in blocks:
-        results.append(result := cloudpickle.loads(sealed)(block.with_columns(block.columns)))
-        for part in result.values() if isinstance(result, dict) else result if isinstance(result, tuple) else [result]:
-            if part is not None and (part.shape[0] if hasattr(part, "shape") else len(part)) != len(block):
-                raise RuntimeError("A row function must give one result for each row.")
+        result = on(block)
+        require_one_for_each_row(result, len(block))
+        require_independent_rows(function, on, block, result)
+        results.append(result)
     return results
 
 

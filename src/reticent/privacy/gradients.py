@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from reticent.privacy import purposes
 from reticent.privacy.dataset import PrivateDataset, RowFunction, by_block, whole_units
 from reticent.privacy.workers.cluster import Cluster
 from reticent.privacy.workers.processes import cut
-from reticent.privacy.workers.scratch import Shelf
+from reticent.privacy.workers.scratch import BlockStore
 from reticent.progress import in_steps, muted
 from reticent.tables import Table
 from reticent.tables.units import Units
@@ -26,6 +27,7 @@ SENSITIVITY = 2**17
 LOGITS = "\0logits"  # the column of a model's outputs; no file's column can have this name
 _BLOCK = 2**24 // SENSITIVITY  # so many rows' gradients add up exactly in float32
 _FEATURE_GRID = 256
+_FEW_OUTPUTS = 4
 _IN_CACHE = 250_000  # so many features stay in the cache between the two products that read them
 _SLACK = 1 - 1e-3  # covers the float32 rounding of a residual's length and scale
 
@@ -50,7 +52,7 @@ class GradientSum:
     """
 
     def __init__(self, data: PrivateDataset, examples: RowFunction, loss: Loss, *, is_large: bool) -> None:
-        self._data, self._build, self._shelf = data, partial(_blocks, examples, loss, data.unit), Shelf()
+        self._data, self._build, self._store = data, partial(_blocks, examples, loss, data.unit), BlockStore()
         self._parts = cut(data._range, len(data._range) if is_large or data._cluster else 1)
         self._kept: dict[range, Any] = {}
 
@@ -59,7 +61,7 @@ class GradientSum:
 
         Each round of a large table may read only its next few `buckets`. It pays as if it read them all.
         """
-        event, count = self._data._charged()._pay("gradients", share, SENSITIVITY, rounds), len(self._parts)
+        event, count = self._data._charged()._pay(purposes.GRADIENTS, share, SENSITIVITY, rounds), len(self._parts)
         each = min(buckets or count, count)
         turns = (range(turn * each, (turn + 1) * each) for turn in range(rounds))
 
@@ -74,7 +76,7 @@ class GradientSum:
 
     def close(self) -> None:
         self._kept.clear()
-        self._shelf.close()
+        self._store.close()
 
     def _total(self, weights: np.ndarray, clip: float, parts: list[tuple[range, bool]]) -> np.ndarray:
         """Each part comes with whether it will be read again."""
@@ -88,7 +90,7 @@ class GradientSum:
             blocks = self._build(self._data._table() if part == self._data._range else self._data._read(part))
             if not is_kept:
                 return blocks
-            self._kept[part] = list(map(self._shelf.put, blocks))
+            self._kept[part] = list(map(self._store.put, blocks))
         return (get() for get in (self._kept[part] if is_kept else self._kept.pop(part)))
 
     def _on_workers(self, cluster: Cluster, part: range, is_kept: bool) -> Any:
@@ -135,18 +137,30 @@ class Gradients:
         longest = float(np.linalg.norm(weights[:width], axis=0).max())
         grid = (2**24 / self._longest - math.sqrt(width)) / max(longest, 1e-6)
         rounded, step = np.rint(weights[:width].T * grid).astype(np.float32), np.float32(1 / (grid * _FEATURE_GRID))
-        size = count + 1 if self._units or self._wide is not None else _BLOCK * (1 + _IN_CACHE // (_BLOCK * width))
+        # A unit's rows are clipped together, and wide features are not cut up, so both need the whole block at once.
+        is_whole = self._units or self._wide is not None
+        size = count + 1 if is_whole else _BLOCK * (1 + _IN_CACHE // (_BLOCK * width))
         for rows in (slice(start, start + size) for start in range(0, count, size)):
-            logits = np.multiply(rounded @ (dense := self._dense[rows].astype(np.float32)).T, step, order="C")
+            dense = self._dense[rows].astype(np.float32)
+            logits = np.multiply(rounded @ dense.T, step, order="C")
             if self._wide is not None:
                 logits += (self._wide @ (weights[width:] / _FEATURE_GRID)).T.astype(np.float32)
             residuals = self._residuals(logits, rows, dense, clip)
-            is_exact = len(total) > 4 and np.abs(residuals).sum(axis=1).max() * self._longest < 2**24  # all at once
-            for start in range(0, len(dense), each := size if is_exact else _BLOCK):
+            each = size if self._adds_up_at_once(residuals) else _BLOCK
+            for start in range(0, len(dense), each):
                 total[:, :width] += residuals[:, start : start + each] @ dense[start : start + each]
             if self._wide is not None:
                 total[:, width:] = (self._wide.T @ residuals.T.astype(np.float64)).T
         return total.T
+
+    def _adds_up_at_once(self, residuals: np.ndarray) -> bool:
+        """Whether one float32 product over all these rows is exact, as it is while no partial sum reaches 2**24.
+
+        With few outputs, finding that out costs more than the shorter products do.
+        """
+        if len(residuals) <= _FEW_OUTPUTS:
+            return False
+        return bool(np.abs(residuals).sum(axis=1).max() * self._longest < 2**24)
 
     def _residuals(self, logits: np.ndarray, rows: slice, dense: np.ndarray, clip: float) -> np.ndarray:
         """Whole numbers, outputs by rows."""

@@ -13,6 +13,7 @@ import numpy as np
 from reticent.accounting.curves import best_order, mu_for, renyi_allowance
 from reticent.accounting.guarantee import Cost, Guarantee
 from reticent.accounting.votes import abstention_weight, kappa, noise_scale, threshold, weights
+from reticent.privacy import purposes
 from reticent.privacy.budget import PrivacyBudget
 from reticent.privacy.noise import Entropy, discrete_laplace, rounded_normal, weighted_choice
 
@@ -96,7 +97,7 @@ class GaussianVote(Rule):
         return Decisions([verdicts[position] for position in range(len(queries))], len(queries), state)
 
     def _is_paid_by(self, budget: PrivacyBudget, share: float) -> bool:
-        return self.sigma >= budget._pay("answers", share, 1, self.allowed).sigma
+        return self.sigma >= budget._pay(purposes.ANSWERS, share, 1, self.allowed).sigma
 
     def _noisy_shares(self, counts: np.ndarray, entropy: Entropy) -> np.ndarray:
         if self.is_mean:  # one vote moves this sum by 1 at most, in whole steps of the grid

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from reticent.privacy import PrivateDataset, RowFunction
+from reticent.privacy import PrivateDataset, RowFunction, purposes
 from reticent.profiles.ranges import (
     SCALE_BINS,
     Bins,
@@ -60,14 +60,14 @@ def buy_identifiers(data: PrivateDataset, columns: Mapping[str, NumberBins | Non
     """Those of the undeclared columns that tell units apart, and say nothing about them."""
     found: dict[str, Column] = {}
     if named := [name for name in columns if is_named_like_identifier(name)]:
-        share = data.budget.share_for(len(named), units / 10, 0.001, 0.02)
-        distinct, _ = data.spread("distinct values", share, "distinct values", _numbers(named))
+        share = data.budget.share_of(purposes.DISTINCT_VALUES, len(named), units / 10)
+        distinct, _ = data.spread(purposes.DISTINCT_VALUES, share, "distinct values", _numbers(named))
         found |= {name: IDENTIFIERS for name, count in zip(named, distinct, strict=True) if count > units / 2}
     # Only whole numbers that reach about as high as there are units can be one for each.
     whole = {name: bins for name, bins in columns.items() if bins and bins.whole and type(bins.kind) is NumberColumn}
     if suspects := [name for name, bins in whole.items() if name not in found and _upper_quartile(bins) > units / 2]:
-        share = data.budget.share_for(4 * len(suspects), units / 25, 0.001, 0.02)
-        lengths, sigma = data.spread("runs of numbers", share, "run length", _numbers(suspects))
+        share = data.budget.share_of(purposes.ROW_NUMBERING, 4 * len(suspects), units / 25)
+        lengths, sigma = data.spread(purposes.ROW_NUMBERING, share, "run length", _numbers(suspects))
         least = max(0.08 * units, 4.5 * sigma, 4 * math.sqrt(units))
         found |= {name: ROW_NUMBERS for name, length in zip(suspects, lengths, strict=True) if length > least}
     return found
@@ -78,8 +78,8 @@ def buy_coded(data: PrivateDataset, columns: Mapping[str, NumberBins], units: fl
     suspects = [name for name, bins in columns.items() if _upper_quartile(bins) > _LEAST_SPAN_OF_CODES]
     if not suspects or units * data.budget.mu < _LEAST_SIGNAL_FOR_CODES:
         return []
-    share = data.budget.share_for(len(suspects), units / 20, 0.0005, 0.01)
-    held, _ = data.spread("lists of codes", share, "held by odd values", _numbers(suspects))
+    share = data.budget.share_of(purposes.CODES, len(suspects), units / 20)
+    held, _ = data.spread(purposes.CODES, share, "held by odd values", _numbers(suspects))
     return [name for name, count in zip(suspects, held, strict=True) if count > 0.6 * units]
 
 
@@ -96,6 +96,7 @@ def _upper_quartile(bins: NumberBins) -> float:
 
 _NOTHING_SHOWN = IgnoredColumn("it is empty, or has too few rows to find its values privately")
 ALL_RARE = IgnoredColumn("it holds identifiers, or other values that are all too rare to show")
+_MOST_FOR_RARE_VALUES = 0.18
 _ROOM_FOR_A_SECOND_LOOK = 0.5  # it may take a tenth of the budget
 
 
@@ -151,8 +152,8 @@ def _buy_types(
         return {}, {}
     codes = {name: (partial(_kind_codes, name, column), SCALE_BINS + KINDS) for name, column in declared.items()}
     has_ranges = all(column and column.bounds for column in declared.values())
-    share = data.budget.share_for(len(declared), units / 60, 0.02, 0.04 if has_ranges else 0.08)
-    counts, sigma = data.histograms("column types and scales", share, codes)
+    share = min(data.budget.share_of(purposes.TYPES, len(declared), units / 60), purposes.TYPES.most / (1 + has_ranges))
+    counts, sigma = data.histograms(purposes.TYPES, share, codes)
     mixes, missing = {}, {}
     for name, noisy in counts.items():
         kinds = noisy[SCALE_BINS:].copy()
@@ -203,7 +204,7 @@ def _second_look(
     if measured := [name for name in names if mixes[name].holds(0.1, MEASURED)]:
         codes = {name: (partial(unit_codes, name=name), len(UNITS) + 1) for name in measured}
         counts, _ = data.histograms(
-            "units of measure", data.budget.share_for(len(codes), units / 60, 0.002, 0.02), codes
+            purposes.UNITS_OF_MEASURE, data.budget.share_of(purposes.UNITS_OF_MEASURE, len(codes), units / 60), codes
         )
         columns |= {name: NumberColumn(unit=UNITS[counts[name][:-1].argmax()]) for name in measured}
     return _buy_types(data, columns, units)[1]
@@ -219,8 +220,8 @@ def _buy_listed(data: PrivateDataset, columns: Mapping[str, Column], units: floa
     if not listed:
         return {}
     codes = {name: (partial(bins.assign, name=name), len(bins.counts)) for name, bins in listed.items()}
-    share = data.budget.share_for(len(listed), units / 40, 0.002, 0.02)
-    counts, sigma = data.histograms("category frequencies", share, codes)
+    share = data.budget.share_of(purposes.FREQUENCIES, len(listed), units / 40)
+    counts, sigma = data.histograms(purposes.FREQUENCIES, share, codes)
     for noisy in counts.values():
         noisy[:-1] = np.maximum(noisy[:-1], sigma / 2)
         noisy[-1] *= noisy[-1] > 3 * sigma
@@ -236,12 +237,11 @@ def _buy_common_values(
     # A value shows from about five sigma up. One that is too rare for the gradients' noise need not show, and in a
     # small table it is worth a good part of the budget to see the commonest.
     rare, commonest = max(units / 700, 7 / data.budget.mu), units / 40
-    share = max(
-        data.budget.share_for(len(names), rare, 0.02, 0.18), data.budget.share_for(len(names), commonest, 0, 0.3)
-    )
+    for_rare, for_commonest = (data.budget.share_of(purposes.CATEGORIES, len(names), one) for one in (rare, commonest))
+    share = max(min(for_rare, _MOST_FOR_RARE_VALUES), for_commonest)
     return {
         name: {value: shown[value] for value in sorted(sorted(shown, key=shown.__getitem__)[-MOST_CATEGORIES:])}
-        for name, shown in zip(names, data.common_keys("categories", share, key_share, keys), strict=True)
+        for name, shown in zip(names, data.common_keys(purposes.CATEGORIES, share, key_share, keys), strict=True)
     }
 
 

@@ -10,12 +10,11 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.linalg
 
-from reticent.privacy import RowFunction
+from reticent.privacy import RowFunction, purposes
 from reticent.profiles.ranges import Bins, CategoryBins, NumberBins
 from reticent.runs.run import Run
 from reticent.tables import Table
 
-_MEANS_SHARE = _COVARIANCE_SHARE = 0.025
 MOST_NUMBERS_FOR_COVARIANCE = 100
 
 
@@ -38,7 +37,9 @@ def correlate(run: Run, stand_ins: Table, bins: Mapping[str, Bins]) -> Table:
     base = embed(stand_ins)
     centre, radius = base.mean(axis=0), 1.1 * math.sqrt(base.var(axis=0).sum()) or 1.0
     groups = classes.strata, len(classes.counts)
-    sums, sigma = run.held.clipped_sum("class means", _MEANS_SHARE, lambda rows: embed(rows) - centre, radius, groups)
+    sums, sigma = run.held.clipped_sum(
+        purposes.CLASS_MEANS, purposes.CLASS_MEANS.most, lambda rows: embed(rows) - centre, radius, groups
+    )
     # A small class's mean is mostly noise, so it is pulled toward the overall one.
     means = sums * (classes.counts / (classes.counts**2 + 2 * base.shape[1] * (sigma / radius) ** 2))[:, None]
     drawn = means[generator.choice(len(means), len(stand_ins), p=classes.counts / classes.counts.sum())]
@@ -77,6 +78,6 @@ def ranks_among(ordered: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 def _buy_covariance_root(run: Run, residuals: RowFunction, variances: np.ndarray) -> np.ndarray:
     if not 1 < len(variances) <= MOST_NUMBERS_FOR_COVARIANCE:
         return np.diag(np.sqrt(variances))
-    noisy, sigma = run.held.second_moment("covariance", _COVARIANCE_SHARE, residuals, variances.sum())
+    noisy, sigma = run.held.second_moment(purposes.COVARIANCE, purposes.COVARIANCE.most, residuals, variances.sum())
     values, vectors = scipy.linalg.eigh((noisy + noisy.T) / 2)
     return (vectors * np.sqrt(np.maximum(values, sigma * math.sqrt(len(values)) / 2) / run.count.value)).T

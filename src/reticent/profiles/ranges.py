@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from reticent.features.made_up import ANYTHING_ELSE
-from reticent.privacy import PrivateDataset
+from reticent.privacy import PrivateDataset, purposes
 from reticent.tables import CategoryColumn, Cells, DateColumn, NumberColumn, Table, codes_among, spell, text_array
 from reticent.tables.cells.values import parse_quantities
 
@@ -146,14 +146,14 @@ def refine(data: PrivateDataset, bins: dict[str, NumberBins], units: float) -> d
     for round_number in range(_MOST_ROUNDS):
         if not coarse:
             break
-        least, most = (0.01, 0.05) if round_number == 0 else (0.002, 0.015)
+        least, most = (0.01, purposes.RANGES.most) if round_number == 0 else (purposes.RANGES.least, 0.015)
         share = data.budget.share_for(len(coarse), units / 100, least, most)
         worth_a_bin = max(5 * np.sqrt(len(coarse)) / data.budget.mu_of(share), units / 40)
         finer = {name: _cut(bins[name], worth_a_bin) for name in coarse}
         if all(len(finer[name].lows) == len(bins[name].lows) for name in coarse):
             break
         codes = {name: (partial(cut.assign, name=name), len(cut.lows) + 1) for name, cut in finer.items()}
-        counts, sigma = data.histograms("ranges", share, codes)
+        counts, sigma = data.histograms(purposes.RANGES, share, codes)
         for name, cut in finer.items():
             bins[name] = _without_empty(replace(cut, counts=counts[name]), sigma) or bins[name]
         coarse = [name for name in coarse if _is_coarse(bins[name])]

@@ -11,6 +11,7 @@ from reticent.errors import listing
 from reticent.features.encoding import Encoder, Representation, fit_encoder
 from reticent.features.made_up import rows_from_schema
 from reticent.features.vectors import UnitLength, VectorEncoding
+from reticent.privacy import purposes
 from reticent.profiles.columns import Discovery, buy_identifiers, discover
 from reticent.profiles.correlations import correlate
 from reticent.profiles.ranges import Bins, CategoryBins, NumberBins
@@ -40,8 +41,8 @@ def mismatched_columns(run: Run, schema: Mapping[str, Column], public: Table) ->
         return []
     units = run.count.value
     codes = {name: (partial(bins.assign, name=name), len(bins.counts)) for name, bins in cut.items()}
-    share = run.budget.share_for(len(cut), units / 40, 0.001, 0.008)
-    counts, sigma = run.held.histograms("likeness of the public rows", share, codes)
+    share = run.budget.share_of(purposes.LIKENESS, len(cut), units / 40)
+    counts, sigma = run.held.histograms(purposes.LIKENESS, share, codes)
     mismatched = []
     for name, bins in cut.items():
         expected = np.bincount(bins.assign(public, name), minlength=len(bins.counts)) / len(public)
@@ -69,7 +70,6 @@ def _bins(column: Column, public: Table, name: str) -> Bins | None:
 _ENOUGH_PUBLIC_ROWS = 150
 _LEAST_SIGNAL_FOR_A_COLUMN = 60  # units times μ over the root of the columns; with less, buying a schema is futile
 _FEWEST_ROWS, _MOST_ROWS = 300, 4000
-_CENTRES_SHARE = 0.03
 
 
 def settle_reference(run: Run, public: Reference | None, asked: Representation) -> Reference:
@@ -161,9 +161,10 @@ def _with_bought_centres(run: Run, reference: Reference) -> Reference:
         is_sparse = isinstance(column, VectorColumn) and column.is_sparse
         if isinstance(encoding, VectorEncoding) and not is_sparse:
             encoding = replace(encoding, stages=(*encoding.stages, UnitLength()))
-            share = _CENTRES_SHARE / len(reference.encoder.columns)
+            share = purposes.CENTRES.most / len(reference.encoder.columns)
             centre = (
-                run.held.clipped_sum(f"centre of {encoding.name}", share, encoding.staged, 1.0).value / run.count.value
+                run.held.clipped_sum(purposes.CENTRES.of(encoding.name), share, encoding.staged, 1.0).value
+                / run.count.value
             )
             encoding = replace(encoding, centre=centre)
             if len(encoding.stages) == 1:

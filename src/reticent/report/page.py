@@ -5,12 +5,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
+from reticent import __version__
 from reticent.accounting.curves import best_guess, most_caught
 from reticent.evaluation import MEASURES
 from reticent.evaluation.classes import ClassMeasures
@@ -95,7 +95,7 @@ def render(facts: Facts, secret: Secret | None) -> str:
         rows_measured=rows_measured,
         best_guess=best_guess,
         most_caught=most_caught,
-        version=version("reticent"),
+        version=__version__,
         today=datetime.now(UTC).date().isoformat(),
     )
 

@@ -4,23 +4,10 @@ from collections import defaultdict
 
 from reticent.accounting.curves import mu_for
 from reticent.ledger.admission import describe_unit
+from reticent.privacy.purposes import Stage, purpose_of
 from reticent.runs.receipt import Bound, Holding, Receipt, holdings, summed
 
 # How one run's budget was split, in words for a reader who is not a specialist.
-
-_LEARNING, _ANSWERING = "Learning to predict", "Answering queries"
-_COLUMNS = "Finding what the columns hold"
-_BY_OPENING_WORDS = {
-    ("count of units",): "Counting the people, roughly",
-    ("column names", "width of the rows"): "Finding the columns' names",
-    ("class counts", "class weights", "class list", "distinct labels"): "Finding the outcomes, and how common they are",
-    ("gradients", "votes", "teachers'", "training error", "test for interactions"): _LEARNING,
-    ("range of", "events in", "survival curve"): "Finding the outcome's range, and how it is spread",
-    ("weights",): "Finding a limit for the weights",
-    ("calibration", "spread of the risks"): "Making the predictions realistic",
-    ("accuracy on", "evaluation"): "Estimating the accuracy",
-    ("answers",): _ANSWERING,
-}
 
 
 def budget_shares(receipt: Receipt, *, answers_queries: bool) -> dict[str, float]:
@@ -29,11 +16,9 @@ def budget_shares(receipt: Receipt, *, answers_queries: bool) -> dict[str, float
         return {}
     costs: dict[str, float] = defaultdict(float)
     for paid in receipt.slices:
-        label = next(
-            (label for starts, label in _BY_OPENING_WORDS.items() if paid.purpose.startswith(starts)), _COLUMNS
-        )
+        label = purpose.stage if (purpose := purpose_of(paid.purpose)) else paid.purpose
         costs[label] += paid.mu**2
-    voting, outright = _ANSWERING if answers_queries else _LEARNING, 0.0
+    voting, outright = Stage.ANSWERS if answers_queries else Stage.LEARNING, 0.0
     for rule in receipt.rules:
         costs[voting] += getattr(rule, "mu_squared", 0)
         outright += getattr(rule, "epsilon", 0) / run.epsilon

@@ -8,19 +8,18 @@ from dataclasses import replace
 from functools import partial
 
 from reticent.errors import InputError
-from reticent.privacy import PrivateDataset
+from reticent.privacy import PrivateDataset, purposes
 from reticent.tables import Cells, Table, Task
 from reticent.tables.names import names_up_to
 from reticent.tables.reading.intake import rare_names
 
-NAMES = "column names"
 _KEY_SHARE = 0.25
 
 
 def with_bought_names(task: Task, data: PrivateDataset) -> Task:
     declared = {*task.features, *task.truths, *task.ignored, *filter(None, [task.unit, task.weight])}
     declared |= set(task.selection.excluded)
-    names = list(filter(task.selection.allows, data.common_names(NAMES, _KEY_SHARE, declared)))
+    names = list(filter(task.selection.allows, data.common_names(purposes.COLUMN_NAMES, _KEY_SHARE, declared)))
     if not names and not task.features:
         raise InputError(
             "Too few rows to find the column names privately. Declare them with --columns, --schema or --public."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reticent.ledger.history import Account, total
-from reticent.privacy import Rule
+from reticent.privacy import Rule, purposes
 from reticent.privacy.budget import GaussianEvent
 from reticent.tables import PLAIN_LAYOUT, Layout
 from reticent.tables.schema.targets import other_side
@@ -215,7 +215,7 @@ class Receipt:
 
     @property
     def has_unnamed_weights(self) -> bool:
-        return self.weighting is None and any(paid.purpose == "weights" for paid in self.slices)
+        return self.weighting is None and any(paid.purpose == purposes.WEIGHT_LIMIT for paid in self.slices)
 
     def resting_on(self, sources: tuple[Source, ...]) -> "Receipt":
         (epsilon, delta), unit = overall(sources)

@@ -9,7 +9,7 @@ import numpy as np
 
 from reticent.accounting.curves import epsilon_for
 from reticent.errors import round_up
-from reticent.privacy import BUCKETS, PrivateDataset, Rule
+from reticent.privacy import BUCKETS, PrivateDataset, Rule, purposes
 from reticent.privacy.noise import Entropy
 from reticent.privacy.workers.processes import cut
 from reticent.progress import NEVER_WITHHELD, log
@@ -183,9 +183,9 @@ def weak_delta(units: float, delta: float) -> list[str]:
 
 def _buy_count(data: PrivateDataset) -> Count:
     """A rough count first, and a better one only if the table turns out to be small."""
-    readings = [data.count("count of units", 0.003)]
+    readings = [data.count(purposes.COUNT, purposes.COUNT.least)]
     if readings[0].value <= 10 * readings[0].sigma:
-        readings.append(data.count("count of units", 0.02))
+        readings.append(data.count(purposes.COUNT, purposes.COUNT.most))
     precisions = [reading.sigma**-2 for reading in readings]
     mean = float(np.average([reading.value for reading in readings], weights=precisions))
     return Count(max(1.0, mean), sum(precisions) ** -0.5)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 import msgspec
 
+from reticent import __version__
 from reticent.service.calls import Handler
 from reticent.service.inference_protocol import VERSION
 from reticent.service.messages import MOST_BYTES, MOST_ROWS, Error
@@ -63,7 +63,7 @@ def describe_api(operations: Sequence[Operation], models: list[str]) -> dict[str
 
     return {
         "openapi": "3.1.0",
-        "info": {"title": "reticent", "version": version("reticent")},
+        "info": {"title": "reticent", "version": __version__},
         "paths": {operation.path: {operation.method: describe(operation)} for operation in operations},
         "components": {"schemas": components, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
     }

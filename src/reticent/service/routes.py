@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from functools import partial
-from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,6 +18,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from reticent import __version__
 from reticent.ledger.accounts import Ledger
 from reticent.ledger.database import transaction
 from reticent.ledger.keys import Key, digest_of, find_key
@@ -98,7 +98,7 @@ class Service:
         await (shortcut or self._router)(scope, receive, send)
 
     def _build_router(self) -> Starlette:
-        about = {"name": "reticent", "version": version("reticent"), "extensions": ["binary_tensor_data"]}
+        about = {"name": "reticent", "version": __version__, "extensions": ["binary_tensor_data"]}
         operations = [
             Operation("/v2", _constant(about), "The server's name, version and extensions."),
             Operation("/v2/health/live", _constant({"live": True}), "Whether the server runs."),

@@ -20,6 +20,7 @@ from reticent.errors import InputError, require_count
 from reticent.ledger.accounts import Ledger
 from reticent.options.option import takes
 from reticent.options.using import ServeOptions
+from reticent.orphans import end_with_parent
 from reticent.progress import log
 from reticent.service.messages import Refusal
 from reticent.service.routes import Service, pool_counts_in
@@ -166,12 +167,14 @@ def serve(options: ServeOptions) -> None:
         return
     # For several workers `uvicorn.run` takes only an import string, which cannot say what to serve.
     with tempfile.TemporaryDirectory(prefix="reticent-metrics-") as shared:
-        config = uvicorn.Config(partial(_worker_app, make_app, shared), **settings)
+        config = uvicorn.Config(partial(_worker_app, make_app, shared, os.getpid()), **settings)
         with config.bind_socket() as listener:
             Multiprocess(config, sockets=[listener]).run()
 
 
-def _worker_app(make_app: Callable[[], Service], metrics_folder: str | None = None) -> Service:
+def _worker_app(make_app: Callable[[], Service], metrics_folder: str | None = None, parent: int = 0) -> Service:
+    if parent:
+        end_with_parent(parent)
     if metrics_folder:
         pool_counts_in(metrics_folder)
     log.addFilter(_without_details)

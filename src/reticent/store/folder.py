@@ -7,15 +7,14 @@ import os
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from reticent import __version__
 from reticent.atomic import write_folder
 from reticent.errors import InputError, describe
-from reticent.models import MODELS
 from reticent.models.model import Model
 from reticent.models.student import Student
 from reticent.options.option import Location
@@ -24,7 +23,7 @@ from reticent.progress import log
 from reticent.store.estimators import PICKLE, SKOPS, LearnerError, dump_estimators, load_estimators
 from reticent.store.load_check import REPLAY, check_replay, likely_cause, record_replay, versions_behind
 from reticent.store.records import Attachments, from_record, to_record
-from reticent.store.upgrade import upgraded
+from reticent.store.upgrade import load_pickle, upgraded
 
 # manifest.json: what a folder is, its guarantee, and a checksum of every part.
 
@@ -36,7 +35,7 @@ def build_manifest(summary: Mapping[str, Any], files: Mapping[str, bytes]) -> by
     manifest = {
         "format": "reticent-model",
         "format_version": FORMAT_VERSION,
-        "written_by": f"reticent {version('reticent')}",
+        "written_by": f"reticent {__version__}",
         **summary,
         "files": {name: _digest(content) for name, content in files.items()},
     }
@@ -122,12 +121,16 @@ def save(model: Model, folder: Location) -> None:
 def load(folder: Location, *, trust: bool = False, ledger: Location | None = None) -> Any:
     """Open a model folder. One that holds a pickled learner runs code, and opens only with `trust`.
 
+    With `trust`, it also opens a file that holds an estimator which any release pickled, and returns the estimator.
+
     Teachers and guards answer only through the `ledger` that they were made with.
 
     >>> reticent.load("model").columns
     ['age', 'earlier_stays', 'glucose', 'ward']
     """
     path = Path(folder)
+    if path.is_file():
+        return load_pickle(path, trust=trust)
     try:
         files = read_files(path, manifest := read_manifest(path))
         return upgraded(_from_files(files, trust, ledger), manifest["format_version"])
@@ -137,6 +140,20 @@ def load(folder: Location, *, trust: bool = False, ledger: Location | None = Non
         raise
     except (LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise damaged(path, describe(error)) from error
+
+
+def packed(student: Student) -> dict[str, Any]:
+    """What a pickled estimator holds: the files of a folder, and no class of ours, which could move or change."""
+    return {"format_version": FORMAT_VERSION, "files": _checked_files(student)[0]}
+
+
+def unpacked(stored: dict[str, Any] | Student) -> Any:
+    """The pickles of formats 1 and 2 hold the student itself. Storing it again leaves only its fields."""
+    if isinstance(stored, Student):
+        stored = {"format_version": 2, "files": _to_files(stored, False)[0]}
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError("This estimator was pickled by a newer reticent. Upgrade reticent.")
+    return upgraded(_from_files(stored["files"], True, None), stored["format_version"])
 
 
 def _checked_files(model: Model) -> tuple[dict[str, bytes], list[Any]]:
@@ -172,9 +189,9 @@ def _from_files(files: dict[str, bytes], trust: bool, ledger: Location | None) -
         attachments = Attachments(dict(arrays))
     for name in files.keys() & {SKOPS, PICKLE}:
         attachments.estimators = load_estimators(name, files[name], trust=trust)
-    if type(stored := from_record(json.loads(files[_MODEL]), attachments)) not in MODELS:
+    if not hasattr(stored := from_record(json.loads(files[_MODEL]), attachments), "opened"):
         raise TypeError(f"{_MODEL} holds no model")
-    model = MODELS[type(stored)](stored, ledger)
+    model: Model = stored.opened(ledger)
     if REPLAY in files:
         try:
             check_replay(model, files[REPLAY])

@@ -1,130 +1,101 @@
 """Frozen dataclasses as JSON, with their arrays and foreign estimators set aside. Loading builds only listed types."""
 
-from dataclasses import Field, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from reticent.features.columns import CategoryEncoding, DateEncoding, NumberEncoding
-from reticent.features.embeddings import Extractor, GradientOrientations, GraphEmbedding
-from reticent.features.encoding import Encoder
-from reticent.features.kernel import KernelFeatures
-from reticent.features.made_up import Sketch
-from reticent.features.vectors import TextEncoding, UnitLength, VectorEncoding
-from reticent.guards.band.basis import BandFeatures, Relations
-from reticent.guards.band.certifying import BandEvidence
-from reticent.guards.band.gate import BandGate, BandScorer
-from reticent.guards.band.refits import RefitScorer
-from reticent.guards.calibration import Rates
-from reticent.guards.coverage import Coverage, GroupCounts
-from reticent.guards.fitted import OnnxNetwork
-from reticent.guards.gate import MarginGate, ScreenedGate
-from reticent.guards.margin import Box, LinearScorer, Nystrom, SecretFit
-from reticent.guards.scorers import ModelScorer, RawColumns
-from reticent.guards.support import Support
-from reticent.learners.fitting import Fitted
-from reticent.learners.regressors import FittedRegressor
-from reticent.models.guard import Defence, PublishedScorer
-from reticent.models.head import GradientEvidence, Measurement
-from reticent.models.numeric_heads import NumberHead, TimeHead
-from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel, Scorecard
-from reticent.models.student import Head, Student
-from reticent.models.teachers import StoredTeachers
-from reticent.privacy import STORED_TYPES, GaussianVote, SparseVector, StableVote
-from reticent.privacy.budget import GaussianEvent
-from reticent.runs.receipt import Estimate, Figure, NumericEstimate, Payer, Receipt, RiskEstimate, Source
 from reticent.store.estimators import restore_learner
-from reticent.store.learner_state import LearnerState, State
-from reticent.tables import (
-    CategoryColumn,
-    DateColumn,
-    Layout,
-    NumberColumn,
-    NumberTarget,
-    Selection,
-    Target,
-    TimeTarget,
-)
-from reticent.targets.conformal import Intervals
-from reticent.targets.distribution import Warp
-from reticent.targets.weights import Weighting
+from reticent.store.learner_state import LearnerState
 
-# These names and the classes' field names are the stored format. A new field needs a default.
-_TYPES: dict[str, type] = {
-    "student": Student,
-    "receipt": Receipt,
-    "estimate": Estimate,
-    "risk-estimate": RiskEstimate,
-    "numeric-estimate": NumericEstimate,
-    "figure": Figure,
-    "weighting": Weighting,
-    "slice": GaussianEvent,
-    "head": Head,
-    "source": Source,
-    "payer": Payer,
-    "sketch": Sketch,
-    "gradient-evidence": GradientEvidence,
-    "measurement": Measurement,
-    "target": Target,
-    "number-head": NumberHead,
-    "number-target": NumberTarget,
-    "intervals": Intervals,
-    "warp": Warp,
-    "time-head": TimeHead,
-    "time-target": TimeTarget,
-    "regressor-model": RegressorModel,
-    "fitted-regressor": FittedRegressor,
-    "layout": Layout,
-    "selection": Selection,
-    "number-column": NumberColumn,
-    "date-column": DateColumn,
-    "category-column": CategoryColumn,
-    "encoder": Encoder,
-    "number": NumberEncoding,
-    "date": DateEncoding,
-    "category": CategoryEncoding,
-    "text": TextEncoding,
-    "vector": VectorEncoding,
-    "unit-length": UnitLength,
-    "extractor": Extractor,
-    "gradient-orientations": GradientOrientations,
-    "graph": GraphEmbedding,
-    "kernel-model": KernelModel,
-    "scorecard": Scorecard,
-    "kernel-features": KernelFeatures,
-    "learner-model": LearnerModel,
-    "fitted": Fitted,
-    "learner-state": LearnerState,
-    "state": State,
-    "defence": Defence,
-    "gate": MarginGate,
-    "rates": Rates,
-    "evidence": SecretFit,
-    "linear-scorer": LinearScorer,
-    "model-scorer": ModelScorer,
-    "published-scorer": PublishedScorer,
-    "band-gate": BandGate,
-    "band-evidence": BandEvidence,
-    "band-scorer": BandScorer,
-    "refit-scorer": RefitScorer,
-    "basis": BandFeatures,
-    "relations": Relations,
-    "support": Support,
-    "screened-gate": ScreenedGate,
-    "coverage": Coverage,
-    "tally": GroupCounts,
-    "box": Box,
-    "nystrom": Nystrom,
-    "raw-columns": RawColumns,
-    "onnx-network": OnnxNetwork,
-    "panel": StoredTeachers,
-    **STORED_TYPES,
-    "stable": StableVote,
-    "gaussian": GaussianVote,
-    "sparse-vector": SparseVector,
+# For each module, the names that its classes are stored under. Those names and the fields' are the stored format, so a
+# new field needs a default. A module is imported only when a folder needs it.
+_MODULES = {
+    "features.columns": {"number": "NumberEncoding", "date": "DateEncoding", "category": "CategoryEncoding"},
+    "features.embeddings": {
+        "extractor": "Extractor",
+        "gradient-orientations": "GradientOrientations",
+        "graph": "GraphEmbedding",
+    },
+    "features.encoding": {"encoder": "Encoder"},
+    "features.kernel": {"kernel-features": "KernelFeatures"},
+    "features.made_up": {"sketch": "Sketch"},
+    "features.vectors": {"text": "TextEncoding", "vector": "VectorEncoding", "unit-length": "UnitLength"},
+    "guards.band.basis": {"basis": "BandFeatures", "relations": "Relations"},
+    "guards.band.certifying": {"band-evidence": "BandEvidence"},
+    "guards.band.gate": {"band-gate": "BandGate", "band-scorer": "BandScorer"},
+    "guards.band.refits": {"refit-scorer": "RefitScorer"},
+    "guards.calibration": {"rates": "Rates"},
+    "guards.coverage": {"coverage": "Coverage", "tally": "GroupCounts"},
+    "guards.fitted": {"onnx-network": "OnnxNetwork"},
+    "guards.gate": {"gate": "MarginGate", "screened-gate": "ScreenedGate"},
+    "guards.margin": {"evidence": "SecretFit", "linear-scorer": "LinearScorer", "box": "Box", "nystrom": "Nystrom"},
+    "guards.scorers": {"model-scorer": "ModelScorer", "raw-columns": "RawColumns"},
+    "guards.support": {"support": "Support"},
+    "learners.fitting": {"fitted": "Fitted"},
+    "learners.regressors": {"fitted-regressor": "FittedRegressor"},
+    "models.guard": {"defence": "Defence", "published-scorer": "PublishedScorer"},
+    "models.head": {"gradient-evidence": "GradientEvidence", "measurement": "Measurement"},
+    "models.numeric_heads": {"number-head": "NumberHead", "time-head": "TimeHead"},
+    "models.predictors": {
+        "regressor-model": "RegressorModel",
+        "kernel-model": "KernelModel",
+        "scorecard": "Scorecard",
+        "learner-model": "LearnerModel",
+    },
+    "models.student": {"student": "Student", "head": "Head"},
+    "models.teachers": {"panel": "StoredTeachers"},
+    "privacy.budget": {"slice": "GaussianEvent"},
+    "privacy.rules": {"stable": "StableVote", "gaussian": "GaussianVote", "sparse-vector": "SparseVector"},
+    "privacy.teachers.columns": {"lexicon": "Vocabulary", "view": "TeacherColumns"},
+    "privacy.teachers.ensemble": {
+        "ensemble": "Ensemble",
+        "teacher": "Teacher",
+        "looped-teachers": "LoopedTeachers",
+        "fused-linear": "FusedLinear",
+    },
+    "privacy.teachers.kept": {"faculty": "SecretTeachers"},
+    "privacy.teachers.trees": {"fused-trees": "FusedTrees"},
+    "runs.receipt": {
+        "receipt": "Receipt",
+        "estimate": "Estimate",
+        "risk-estimate": "RiskEstimate",
+        "numeric-estimate": "NumericEstimate",
+        "figure": "Figure",
+        "source": "Source",
+        "payer": "Payer",
+    },
+    "store.learner_state": {"learner-state": "LearnerState", "state": "State"},
+    "tables.expectation": {"layout": "Layout", "selection": "Selection"},
+    "tables.schema.columns": {
+        "target": "Target",
+        "number-column": "NumberColumn",
+        "date-column": "DateColumn",
+        "category-column": "CategoryColumn",
+    },
+    "tables.schema.targets": {"number-target": "NumberTarget", "time-target": "TimeTarget"},
+    "targets.conformal": {"intervals": "Intervals"},
+    "targets.distribution": {"warp": "Warp"},
+    "targets.weights": {"weighting": "Weighting"},
 }
+# The fields that are stored under other names than their own.
+_STORED_FIELDS = {
+    "panel": {"secret": "faculty"},
+    "faculty": {"_vocabulary": "lexicon", "_ensembles": "ensembles", "_others": "others"},
+}
+_PLACES = {name: (f"reticent.{module}", kind) for module, kinds in _MODULES.items() for name, kind in kinds.items()}
+_NAMES = {place: name for name, place in _PLACES.items()}
 _INLINE_CELLS = 1000
-_NAMES = {kind: name for name, kind in _TYPES.items()}
+
+
+def stored_type(name: str) -> type:
+    module, kind = _PLACES[name]
+    return getattr(import_module(module), kind)
+
+
+def names_by_class() -> dict[str, str]:
+    return {kind: name for name, (_, kind) in _PLACES.items()}
 
 
 @dataclass
@@ -152,9 +123,10 @@ def to_record(value: Any, attachments: Attachments) -> Any:
         return {"type": "array", "key": key}
     if type(value) is tuple:
         return [to_record(item, attachments) for item in value]
-    if is_dataclass(value) and type(value) in _NAMES:
-        contents = {_stored_name(part): to_record(getattr(value, part.name), attachments) for part in fields(value)}
-        return {"type": _NAMES[type(value)], **contents}
+    if is_dataclass(value) and (name := _NAMES.get((type(value).__module__, type(value).__name__))):
+        renamed = _STORED_FIELDS.get(name, {})
+        contents = {renamed.get(part.name, part.name): getattr(value, part.name) for part in fields(value)}
+        return {"type": name, **{key: to_record(part, attachments) for key, part in contents.items()}}
     if attachments.as_arrays is not None and (state := LearnerState.of(value)):
         attachments.as_arrays.append(value)
         return to_record(state, attachments)
@@ -173,11 +145,7 @@ def from_record(record: Any, attachments: Attachments) -> Any:
         return np.array(record["values"], dtype=record["dtype"]).reshape(record["shape"])
     if record["type"] == "estimator":
         return attachments.estimators[record["index"]]
-    kind = _TYPES[record["type"]]
-    names = {_stored_name(part): part.name for part in fields(kind)}
-    built = kind(**{names[name]: from_record(part, attachments) for name, part in record.items() if name != "type"})
+    own_names = {stored: own for own, stored in _STORED_FIELDS.get(record["type"], {}).items()}
+    contents = {str(own_names.get(name, name)): part for name, part in record.items() if name != "type"}
+    built = stored_type(record["type"])(**{name: from_record(part, attachments) for name, part in contents.items()})
     return restore_learner(built) if isinstance(built, LearnerState) else built
-
-
-def _stored_name(part: Field[Any]) -> str:
-    return str(part.metadata.get("stored_as", part.name))

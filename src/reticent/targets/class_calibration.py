@@ -8,7 +8,7 @@ import scipy.optimize
 from scipy.special import expit, softmax
 
 from reticent.features.exact import snap, squared_lengths
-from reticent.privacy import LOGITS, PrivateDataset
+from reticent.privacy import LOGITS, PrivateDataset, purposes
 from reticent.tables import Table, Target
 from reticent.targets.classes import by_class
 from reticent.targets.weights import row_weights
@@ -52,7 +52,7 @@ def buy_link(
     radius, scale = (float(np.clip(np.sqrt(signal) / 2, 3, 30)), 0.7) if scored.unit else (1.05, 2.0)
     for part in (0.4, 0.6):  # the second look is taken from near the answer, where `typical` matters little
         vectors = partial(_sums, target, link, scale)
-        noisy = scored.unit_sum("calibration", min(part * share, scored.budget.share_left), vectors, radius)
+        noisy = scored.unit_sum(purposes.CALIBRATION, min(part * share, scored.budget.share_left), vectors, radius)
         readings.append((link, noisy.value[:count], noisy.value[count:], noisy.sigma))
         link = _fitted(readings, np.r_[typical, np.repeat(knots, 5)], scale, bends)
     return link
@@ -120,7 +120,7 @@ def buy_calibration(
         places = 2 * np.searchsorted(edges, _margins(logits)) + (logits.argmax(axis=1) != codes)
         return np.asarray(np.eye(2 * len(edges) + 2)[places] * ((codes >= 0) * row_weights(rows))[:, None])
 
-    found, sigma = scored.unit_sum("calibration", share / 2, cells, _ROWS_FOR_A_UNIT if scored.unit else 1)
+    found, sigma = scored.unit_sum(purposes.CALIBRATION, share / 2, cells, _ROWS_FOR_A_UNIT if scored.unit else 1)
     right, wrong = found.reshape(-1, 2).T
     sizes, bins = np.maximum(right + wrong, 1), np.searchsorted(edges, _margins(public_logits))
 
@@ -146,7 +146,7 @@ def _buy_shift(
         return np.asarray(own * ((codes >= 0) * row_weights(rows))[:, None])
 
     radius = _RADIUS_OF_A_UNIT if scored.unit else 1.5
-    noisy, sigma = scored.unit_sum("calibration", min(share, scored.budget.share_left), slopes, radius)
+    noisy, sigma = scored.unit_sum(purposes.CALIBRATION, min(share, scored.budget.share_left), slopes, radius)
     typical = softmax(public_logits, axis=1)
     hessian = np.diag(typical.mean(axis=0)) - typical.T @ typical / len(typical)
     hessian *= max(noisy[-1], 2 * sigma) / max(np.trace(hessian), 1e-9)
@@ -161,7 +161,9 @@ def buy_typical_logits(scored: PrivateDataset, target: Target, share: float) -> 
         "margins": (lambda rows: np.searchsorted(steps[1:], _margins(_logits(rows))), len(steps)),
         "winners": (lambda rows: _logits(rows).argmax(axis=1), class_count),
     }
-    counts = [np.maximum(c, 1) for c in scored.histograms("calibration", share, cells, _ROWS_FOR_A_UNIT).value.values()]
+    counts = [
+        np.maximum(c, 1) for c in scored.histograms(purposes.CALIBRATION, share, cells, _ROWS_FOR_A_UNIT).value.values()
+    ]
     generator = scored.budget.entropy.generator()
     step, winner = (generator.choice(len(part), 2000, p=part / part.sum()) for part in counts)
     return np.eye(class_count)[winner] * generator.uniform(steps[step], np.r_[steps[1:], 32][step])[:, None]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from reticent.errors import InputError, listing
-from reticent.privacy import PrivateDataset
+from reticent.privacy import PrivateDataset, purposes
 from reticent.tables import Table, Target, Task, codes_among, parse_numbers, text_array
 from reticent.tables.cells.values import NO_LABEL
 from reticent.tables.limits import require_few_classes
@@ -120,7 +120,10 @@ def by_class(outputs: np.ndarray) -> np.ndarray:
 def _counted(data: PrivateDataset, target: Target, part: float) -> Classes:
     size = len(target.classes) + 1
     found, sigma = data.histogram(
-        f"class counts of {target.name}", 0.01 * part, lambda rows: target.codes(rows) + 1, size
+        purposes.CLASS_COUNTS.of(target.name),
+        purposes.CLASS_COUNTS.most * part,
+        lambda rows: target.codes(rows) + 1,
+        size,
     )
     others, counts = found[0], found[1:]
     if counts.sum() < 4 * sigma * math.sqrt(len(counts)) < others / 5:
@@ -133,8 +136,10 @@ def _counted(data: PrivateDataset, target: Target, part: float) -> Classes:
 
 def _weighed(data: PrivateDataset, classes: Classes, part: float) -> Classes:
     """The same number of units, shared between the classes as their weight is."""
-    groups, purpose = (classes.target.codes, len(classes.counts)), f"class weights of {classes.target.name}"
-    totals, sigma = data.clipped_sum(purpose, 0.02 * part, lambda rows: row_weights(rows)[:, None], 1.0, groups)
+    groups, purpose = (classes.target.codes, len(classes.counts)), purposes.CLASS_WEIGHTS.of(classes.target.name)
+    totals, sigma = data.clipped_sum(
+        purpose, purposes.CLASS_WEIGHTS.most * part, lambda rows: row_weights(rows)[:, None], 1.0, groups
+    )
     totals = np.maximum(totals[:, 0], sigma / 2)
     counts = np.maximum(totals / totals.sum() * classes.counts.sum(), 1)
     return replace(classes, counts=counts, unweighted=classes.counts)
@@ -144,12 +149,15 @@ def _found(data: PrivateDataset, name: str, units: Count, part: float, positive:
     """Show the labels that enough units hold. A second, dearer look follows if the first misses too many."""
     # The threshold is about five sigma. A small table needs the budget to show its common classes; a large one can
     # spare it to show its rare ones.
-    first, labels = float(np.clip(units.value * data.budget.mu / 150_000, 0.03, 0.08)), partial(Table.text, name=name)
+    first, labels = (
+        float(np.clip(units.value * data.budget.mu / 150_000, purposes.CLASS_LIST.least, 0.08)),
+        partial(Table.text, name=name),
+    )
     shown: dict[str, int] = {}
     has_tail = False
     for is_second in (False, True):
-        share = (0.22 if has_tail else 0.15) if is_second else first
-        shown |= data.common_keys(f"class list of {name}", share * part, _KEY_SHARE * part / 2, [labels])[0]
+        share = (purposes.CLASS_LIST.most if has_tail else 0.15) if is_second else first
+        shown |= data.common_keys(purposes.CLASS_LIST.of(name), share * part, _KEY_SHARE * part / 2, [labels])[0]
         classes = sorted(label for label in shown if label not in NO_LABEL)
         unlisted = units.value - sum(shown.values())
         if unlisted < 3 * math.hypot(units.sigma, data.budget.events[-1].sigma * math.sqrt(len(shown))):

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from reticent.privacy import LOGITS, PrivateDataset, RowFunction
+from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import NumberTarget, Table
 from reticent.targets.distribution import Warp
 from reticent.targets.number_calibration import MeanLink
@@ -68,7 +68,7 @@ def buy_family(
         gaps = np.abs(warp(target.values(rows)) - centres)
         return np.where(np.isnan(gaps), -1, np.searchsorted(sizes[:-1], gaps))
 
-    counts, sigma = scored.histogram("calibration", min(share, scored.budget.share_left), cell, len(sizes))
+    counts, sigma = scored.histogram(purposes.CALIBRATION, min(share, scored.budget.share_left), cell, len(sizes))
     # Before looking, they are expected to be about logistic.
     expected = -np.diff(2 / (1 + np.exp(1.8 * np.r_[0, _SIZES])))
     doubts = (0.3 * expected + 0.003) ** 2
@@ -92,7 +92,7 @@ def buy_misses(
     apart: PrivateDataset, family: Intervals, target: NumberTarget, predict: RowFunction, share: float
 ) -> Intervals:
     """Neither the `family` nor `predict` may owe anything to the units in `apart`."""
-    purpose = f"intervals for {target.name}"
+    purpose = purposes.INTERVALS.of(target.name)
     (units,), units_sigma = apart.histogram(purpose, _COUNT_SHARE * share, target.codes, 1)
     rest = min((1 - _COUNT_SHARE) * share, apart.budget.share_left)
     misses, sigma = apart.histogram(purpose, rest, partial(_first_miss, family, target, predict), len(family.radii))

@@ -10,7 +10,7 @@ import numpy as np
 import scipy  # which loads stats when it is first used
 
 from reticent.errors import InputError
-from reticent.privacy import LOGITS, PrivateDataset
+from reticent.privacy import LOGITS, PrivateDataset, purposes
 from reticent.tables import NumberTarget, Table
 from reticent.targets.weights import row_weights
 
@@ -42,7 +42,10 @@ class Distribution:
 
 def buy_distribution(data: PrivateDataset, target: NumberTarget, units: float, part: float) -> Distribution:
     """`part` is this target's, where there are several."""
-    purpose, share = f"range of {target.name}", part * data.budget.share_for(1, units / 60, 0.001, 0.02)
+    purpose, share = (
+        purposes.TARGET_RANGE.of(target.name),
+        part * data.budget.share_of(purposes.TARGET_RANGE, 1, units / 60),
+    )
     found = _buy_scales(data, purpose, target, units, (share, 0.08 * part))
     if not found.quantiles(np.array([0, 1])).any():
         return found  # nothing but zeros stands out, so there is nothing to cut up
@@ -232,7 +235,10 @@ def buy_typical_outputs(scored: PrivateDataset, share: float) -> np.ndarray:
     """Where no rows can stand in for real ones: values with the bought frequencies of the model's one output."""
     edges = np.r_[-_STEPS[::-1], 0, _STEPS]
     counts, sigma = scored.histogram(
-        "calibration", share, lambda rows: np.searchsorted(edges[1:-1], rows.columns[LOGITS][:, 0]), len(edges) - 1
+        purposes.CALIBRATION,
+        share,
+        lambda rows: np.searchsorted(edges[1:-1], rows.columns[LOGITS][:, 0]),
+        len(edges) - 1,
     )
     totals = np.r_[0, np.cumsum(counts * (counts > 2 * sigma) + 1e-9)]
     return np.interp(np.linspace(0.001, 0.999, 1000), totals / totals[-1], edges)

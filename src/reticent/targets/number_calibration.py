@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from reticent.privacy import LOGITS, PrivateDataset, RowFunction
+from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import Table
 from reticent.targets.distribution import triangles, unit_radius
 from reticent.targets.numbers import OUTPUT_SCALE, Numbers, Spike
@@ -36,7 +36,7 @@ def buy_mean_residual(
             triangles(np.nan_to_num(residuals), ladder) * (~np.isnan(residuals) * row_weights(rows))[:, None]
         )
 
-    counts, sigma = data.unit_sum("calibration", min(share, data.budget.share_left), places, unit_radius(data))
+    counts, sigma = data.unit_sum(purposes.CALIBRATION, min(share, data.budget.share_left), places, unit_radius(data))
     below, above = _tail(counts[_RUNGS::-1], sigma, long_side < 0), _tail(counts[_RUNGS:], sigma, long_side > 0)
     units = max(counts[_RUNGS] + below.sum() + above.sum(), sigma, 1)
     trust = 1 / (1 + (15 * sigma / units) ** 2)  # a mean of a fifth of the size is expected; the noise is 3σ sizes
@@ -133,7 +133,7 @@ def _buy_shape(
     values, weights, radius = first, np.zeros_like(ways[0]), _RADIUS * spread
     for part in looks:
         sums = partial(_shape_sums, outcome, grid, values, scales * radius, knots)
-        noisy, sigma = scored.unit_sum("calibration", part * share, sums, unit_radius(scored))
+        noisy, sigma = scored.unit_sum(purposes.CALIBRATION, part * share, sums, unit_radius(scored))
         residuals, counts = noisy[:count] * radius, noisy[count:] / _WEIGHT_OF_COUNTS
         rows = _rows_for_each(counts, under.sum(axis=0), sigma / _WEIGHT_OF_COUNTS)
         response = 0.9 * rows[:, None] * (under.T @ moves)  # the rest is lost to clipping
@@ -183,7 +183,7 @@ def _buy_spread(scored: PrivateDataset, outcome: Numbers, share: float) -> float
         sizes = np.minimum(np.abs(outcome.warp(outcome.target.values(rows)) - _outputs(rows)), 3)
         return np.column_stack([np.sqrt(sizes), sizes**2 / 8])
 
-    (roots, squares), sigma = scored.clipped_sum("calibration", share, powers, 2.0)
+    (roots, squares), sigma = scored.clipped_sum(purposes.CALIBRATION, share, powers, 2.0)
     units = outcome.distribution.units
     spreads = (max(roots, sigma) / units / 0.8) ** 2, np.sqrt(8 * max(squares - 2 * sigma, 0) / units)
     return float(np.clip(max(spreads), 0.02, 1.2))

@@ -14,7 +14,7 @@ import scipy.optimize
 from scipy.special import expit
 
 from reticent.errors import InputError
-from reticent.privacy import LOGITS, PrivateDataset, RowFunction
+from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import Table, Task, TimeTarget
 from reticent.tables.reading.roles import NAME_THE_EVENT
 from reticent.targets.distribution import Distribution, buy_distribution, triangles, unit_radius
@@ -150,7 +150,7 @@ class Times:
         assert isinstance(target, TimeTarget)
         unusable = _buy_unusable(data, target, units.value)
         edges = _edges(target, buy_distribution(data, target, units.value, 1), units.value * data.budget.mu)
-        share = data.budget.share_for(1, units.value / 400, 0.02, 0.06)
+        share = data.budget.share_of(purposes.SURVIVAL_CURVE, 1, units.value / 400)
         table = buy_life_table(data, f"survival curve of {name}", share, target, edges)
         return cls(target, edges, table, fit_hazards(edges, table, None, [np.zeros(1)]), unusable)
 
@@ -242,14 +242,16 @@ def _buy_unusable(data: PrivateDataset, target: TimeTarget, units: float) -> flo
         return np.where(target.is_unclear(rows), 3, target.codes(rows) + 1)
 
     share = data.budget.share_for(1, units / 50, 0.001, 0.02)
-    (unusable, censored, events, unclear), sigma = data.histogram(f"events in {target.event}", share, cell, 4)
+    (unusable, censored, events, unclear), sigma = data.histogram(purposes.EVENTS.of(target.event), share, cell, 4)
     if unclear > max(4 * sigma, 0.01 * units):
         raise InputError(f"{target.event!r} holds values that may or may not be the event. {NAME_THE_EVENT}")
     if censored + events < 5 * sigma < unusable / 2:
         raise InputError(f"Hardly any row can be learnt from: {target.why_unusable}.")
     if events < 3 * sigma and censored > 10 * sigma:  # a closer look, since rare events are common
         share = data.budget.share_for(1, units / 2000, 0.002, 0.05)
-        (events,), closer = data.histogram(f"events in {target.event}", share, lambda rows: target.codes(rows) - 1, 1)
+        (events,), closer = data.histogram(
+            purposes.EVENTS.of(target.event), share, lambda rows: target.codes(rows) - 1, 1
+        )
         if events < 3 * closer:
             raise InputError(
                 f"Hardly any row has the event in {target.event!r}. Check --event and --event-value, or use more rows "

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from reticent.errors import InputError
-from reticent.privacy import PrivateDataset, RowFunction
+from reticent.privacy import PrivateDataset, RowFunction, purposes
 from reticent.progress import if_asked
 from reticent.tables import Table
 
@@ -69,8 +69,8 @@ def buy_weight_counts(
 ) -> WeightCounts:
     """`part` is this target's share of the budget, where several buy their own."""
     stratum, count = strata or (None, 1)
-    share = part * data.budget.share_for(1, units / 200, 0.003, 0.05)
-    counts, sigma = data.histogram("weights", share, partial(_places, name, stratum), count * len(_LIMITS))
+    share = part * data.budget.share_of(purposes.WEIGHT_LIMIT, 1, units / 200)
+    counts, sigma = data.histogram(purposes.WEIGHT_LIMIT, share, partial(_places, name, stratum), count * len(_LIMITS))
     if not (counts > 4 * sigma).any():
         raise InputError(f"Too few rows have a weight in {name!r} above zero to use the weights privately.")
     return WeightCounts((counts * (counts > 4 * sigma)).reshape(count, -1))
@@ -81,11 +81,13 @@ def buy_rows_each(data: PrivateDataset, units: float) -> tuple[int, float]:
     if not data.unit:
         return 1, 1.0
     # A cheap look comes first, because many tables have an id and one row for each person.
-    purpose, share = "count of units by their rows", partial(data.budget.share_for, 1, units / 1000)
+    purpose, share = purposes.ROWS_EACH, partial(data.budget.share_for, 1, units / 1000)
     (_, several), sigma = data.unit_sizes(purpose, share(0.001, 0.01), [1])
     if several < 2 * sigma:
         return 1, 1.0
-    counts, sigma = data.unit_sizes(purpose, share(0.002, 0.03), _ROWS_EACH[:-1].tolist())
+    counts, sigma = data.unit_sizes(
+        purpose, share(purposes.ROWS_EACH.least, purposes.ROWS_EACH.most), _ROWS_EACH[:-1].tolist()
+    )
     is_clear = counts > 3 * sigma
     counts *= is_clear | (np.r_[False, is_clear[:-1]] & (counts > 1.5 * sigma))
     kept = np.minimum.outer(_ROWS_EACH, _ROWS_EACH) @ counts

@@ -13,7 +13,7 @@ from reticent.features.encoding import Encoder
 from reticent.features.levels import level_codes
 from reticent.learners.specs import short_name_of
 from reticent.models.predictors import KernelModel, LearnerModel
-from reticent.privacy import LOGITS, PrivateDataset
+from reticent.privacy import LOGITS, PrivateDataset, purposes
 from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
 from reticent.tables import Table, Target
@@ -96,12 +96,12 @@ def buy_row_weights(
         return rows, None, share
     odds = np.diff(fit.model.logits(reference.encoder, rows))[:, 0]
     edges, units = np.unique(np.quantile(odds, _BANDS)), run.count.value
-    spent = min(run.budget.share_for(1, units / 200, 0.0005, 0.004), share / 8)
+    spent = min(run.budget.share_of(purposes.RISK_SPREAD, 1, units / 200), share / 8)
 
     def band(scored: Table) -> np.ndarray:
         return np.searchsorted(edges, np.diff(by_class(scored.columns[LOGITS].astype(np.float64)))[:, 0])
 
-    counts, sigma = fit.scored.histogram("spread of the risks", spent, band, len(edges) + 1)
+    counts, sigma = fit.scored.histogram(purposes.RISK_SPREAD, spent, band, len(edges) + 1)
     expected = np.bincount(bands := np.searchsorted(edges, odds), minlength=len(counts)) * units / len(rows)
     trust = 1 / (1 + (sigma / (_ERROR_OF_A_BAND * expected + 1)) ** 2)
     ratios = np.maximum(expected + trust * (counts - expected), 1e-6) / np.maximum(expected, 1e-6)

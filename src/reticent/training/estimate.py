@@ -21,6 +21,7 @@ from reticent.evaluation.sample import Sample, buy_sample
 from reticent.features.encoding import Encoder
 from reticent.models.head import BaseHead
 from reticent.models.student import Head
+from reticent.privacy import purposes
 from reticent.runs.receipt import Estimate, NumericEstimate, RiskEstimate
 from reticent.runs.run import Run
 from reticent.tables import Table
@@ -89,7 +90,7 @@ def buy_estimate(sample: Sample, encoder: Encoder, head: Head, commonest: int, s
         truth = head.target.codes(rows)
         return np.where(truth < 0, -1, 2 * (head.decide_apart(encoder, rows) != truth) + (truth != commonest))
 
-    counts, sigma = sample.counts(f"accuracy on {head.target.name}", share, cell, 4)
+    counts, sigma = sample.counts(purposes.ACCURACY.of(head.target.name), share, cell, 4)
     (right, wrong), (usual, others) = counts.reshape(2, 2), counts.reshape(2, 2).T
     found = SHARE.published(share_of(right, wrong, sigma))
     return Estimate(head.target.name, found.value, found.low, found.high, share_of(usual, others, sigma).value)

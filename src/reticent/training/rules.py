@@ -212,5 +212,5 @@ def rehearsal(
     """A `mu` stands in for the guarantee's own, so that a small table can play a larger one."""
     request = request or RuleRequest("gaussian")
     budget = open_budget(guarantee, entropy, request, shows_keys=shows_keys)
-    budget.release, budget.mu = "rehearsal", mu or budget.mu
+    budget.rehearse(mu)
     return Run(PrivateDataset(table, task.unit, budget), task, counts_classes=not request.alpha)

@@ -14,6 +14,7 @@ from reticent.features.encoding import Encoder, Representation, fit_encoder
 from reticent.features.levels import bending_knots, level_codes
 from reticent.features.made_up import padded
 from reticent.models.predictors import KernelModel, Scorecard
+from reticent.privacy import purposes
 from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
 from reticent.tables import CategoryColumn, Column, NumberColumn, Table, text_array
@@ -164,8 +165,8 @@ def with_supported_levels(run: Run, reference: Reference) -> Reference:
     if not columns:
         return reference
     cells = {column.name: (partial(_cell, column), _size(column)) for column in columns}
-    share = run.budget.share_for(len(cells), run.count.value / 300, 0.005, 0.03)
-    counts, sigma = run.held.histograms("people at each level", share, cells)
+    share = run.budget.share_of(purposes.LEVELS, len(cells), run.count.value / 300)
+    counts, sigma = run.held.histograms(purposes.LEVELS, share, cells)
     schema = dict(reference.schema)
     for column in columns:
         own = _cell(column, reference.rows)

@@ -153,7 +153,7 @@ def set_apart(guarantee: Guarantee, entropy: Entropy) -> Mechanism:
     sides, target = [], NumberTarget(LABEL)
     for table in neighbours({LABEL: [""] * 2}, {LABEL: "1"}):
         budget = open_budget(guarantee, entropy, RuleRequest("gaussian"), shows_keys=False)
-        budget.release = "rehearsal"
+        budget.rehearse()
         data = PrivateDataset(table, UNIT, budget)
         parts = data.set_apart(range(BUCKETS // 2)), data.part(range(BUCKETS // 2, BUCKETS))
         sides.append([(part, restorer(part.budget)) for part in parts])

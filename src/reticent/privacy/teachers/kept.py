@@ -1,7 +1,7 @@
 """Fitting teachers that are kept, to answer queries later. Each prepares its own columns from its own shard."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import cloudpickle
 import numpy as np
@@ -17,7 +17,6 @@ from reticent.privacy.teachers.ensemble import (
     MATRIX,
     UNSCALED,
     Ensemble,
-    FusedLinear,
     Inputs,
     LoopedTeachers,
     Teacher,
@@ -25,7 +24,6 @@ from reticent.privacy.teachers.ensemble import (
 )
 from reticent.privacy.teachers.failures import attempt, report_failures
 from reticent.privacy.teachers.newton import fit_logistic
-from reticent.privacy.teachers.trees import FusedTrees
 from reticent.privacy.teachers.votes import VoteCounts
 from reticent.privacy.workers.cluster import Cluster
 from reticent.privacy.workers.processes import Workers, in_batches
@@ -40,9 +38,9 @@ _VOTES_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True, repr=False)
 class SecretTeachers:
-    _vocabulary: Vocabulary = field(metadata={"stored_as": "lexicon"})
-    _ensembles: tuple[Ensemble, ...] = field(metadata={"stored_as": "ensembles"})  # one for each target
-    _others: tuple["SecretTeachers", ...] = field(default=(), metadata={"stored_as": "others"})  # of further parts
+    _vocabulary: Vocabulary
+    _ensembles: tuple[Ensemble, ...]  # one for each target
+    _others: tuple["SecretTeachers", ...] = ()  # of further parts
 
     @classmethod
     def fit(cls, data: PrivateDataset, rule: Rule, lesson: TeacherTask, jobs: int, parts: int = 1) -> "SecretTeachers":
@@ -101,16 +99,6 @@ class SecretTeachers:
 
     def _read(self, table: Table) -> Inputs:
         return Inputs(table, self._vocabulary.read(table, is_query=True), self._vocabulary)
-
-
-STORED_TYPES: dict[str, type] = {
-    "faculty": SecretTeachers,
-    "lexicon": Vocabulary,
-    "ensemble": Ensemble,
-    "view": TeacherColumns,
-}
-STORED_TYPES |= {"teacher": Teacher, "looped-teachers": LoopedTeachers}
-STORED_TYPES |= {"fused-linear": FusedLinear, "fused-trees": FusedTrees}
 
 
 @dataclass(frozen=True)

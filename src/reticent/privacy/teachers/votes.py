@@ -11,6 +11,7 @@ import numpy as np
 from reticent.learners.fitting import rows_of
 from reticent.learners.specs import Learner
 from reticent.ledger.counters import Counter
+from reticent.privacy import purposes
 from reticent.privacy.dataset import Noisy
 from reticent.privacy.noise import Entropy
 from reticent.privacy.rules import Rule, Verdict, vote_sensitivity
@@ -65,7 +66,7 @@ class PublicVote:
     def shares(self, places: np.ndarray, share: float) -> Noisy[np.ndarray]:
         """Each class's share of the votes on these queries."""
         counts, budget = self._counts(places.tolist())[:, self.class_count == 2 :], self._data._charged()
-        event = budget._pay("votes", share, vote_sensitivity(self.class_count), len(places))
+        event = budget._pay(purposes.VOTES, share, vote_sensitivity(self.class_count), len(places))
         noisy = self._data._noisy(event, counts) / self.teachers
         return Noisy(noisy if self.class_count > 2 else np.hstack([1 - noisy, noisy]), event.sigma / self.teachers)
 

@@ -1,8 +1,10 @@
 """Running teachers in worker processes."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from reticent.orphans import end_with_parent
 from reticent.privacy.workers.cluster import Cluster
 from reticent.progress import advance
 
@@ -35,7 +37,11 @@ def in_batches(work: Callable[..., Any], items: Sequence[Any], jobs: Workers, *a
         results = (future.result() for future in [jobs.start(_ready, work, batch, *arguments) for batch in batches])
     else:
         # Processes, never threads: teachers in threads would share the global generators.
-        run = Parallel(n_jobs=min(effective_n_jobs(jobs), len(batches)), backend="loky", return_as="generator")
+        count, watch = (
+            min(effective_n_jobs(jobs), len(batches)),
+            {"initializer": end_with_parent, "initargs": (os.getpid(),)},
+        )
+        run = Parallel(n_jobs=count, backend="loky", return_as="generator", **watch)
         results = run(delayed(_ready)(work, batch, *arguments) for batch in batches)
     for done, result in enumerate(results, 1):
         advance("Fitting teachers", done, len(batches))

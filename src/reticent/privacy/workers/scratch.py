@@ -48,7 +48,7 @@ class Scratch:
             self._file.close()
 
 
-class Shelf:
+class BlockStore:
     """Keeps values in memory for as long as they are few, and the rest on scratch disk."""
 
     def __init__(self) -> None:

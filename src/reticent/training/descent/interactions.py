@@ -10,7 +10,7 @@ import scipy.linalg
 from reticent.features.design import AdditiveBasis, Design, Kernel
 from reticent.features.feature_map import FeatureMap
 from reticent.features.kernel import closeness, main_directions
-from reticent.privacy import LOGITS, PrivateDataset, RowFunction
+from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import Table
 from reticent.targets.outcome import Outcome
 from reticent.targets.weights import row_weights
@@ -83,7 +83,7 @@ class ScoreTest:
 
     def look(self, share: float) -> float:
         """The score is about standard normal where the model is right."""
-        noisy, sigma = self._scored.unit_sum("test for interactions", share, self._gradients, self._clip)
+        noisy, sigma = self._scored.unit_sum(purposes.INTERACTIONS, share, self._gradients, self._clip)
         self._weighted, self._precision = self._weighted + noisy / sigma**2, self._precision + sigma**-2
         total = (self._weighted / self._precision).reshape(self._outputs, -1)
         total, freedom = (total - total.mean(axis=0), total[1:].size) if self._outputs > 1 else (total, total.size)

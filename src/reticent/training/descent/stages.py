@@ -16,15 +16,14 @@ from reticent.features.kernel import KernelFeatures
 from reticent.features.made_up import padded
 from reticent.models.head import GradientEvidence
 from reticent.models.predictors import KernelModel
-from reticent.privacy import PrivateDataset
+from reticent.privacy import PrivateDataset, purposes
 from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
 from reticent.tables import Table
 from reticent.targets.outcome import Outcome
 from reticent.training.descent import interactions
-from reticent.training.descent import passes as shrinkage
 from reticent.training.descent.interactions import learn_metric
-from reticent.training.descent.passes import Descent, Pass, Schedule
+from reticent.training.descent.passes import MOST_FEATURES, Descent, Pass, Schedule, posterior_weights
 from reticent.training.descent.posterior import clipping_line, measure, read_passes
 from reticent.training.settings import Trained, TrainingSettings
 
@@ -115,7 +114,7 @@ class Stages:
         if self._signal < _LEAST_SIGNAL_FOR_INTERACTIONS:
             return False
         if self._can_shrink and self._column_of.max() > 0:
-            weights = shrinkage.posterior_weights(self._passes, self.points, self._curvatures())
+            weights = posterior_weights(self._passes, self.points, self._curvatures())
             slopes = self._passes[-1].design.unfolded(weights)[0][:, 0]
             pairs = interactions.pair_probe(self._basis, slopes, self.points, self._column_of, self._focus())
             test = self._test(pairs)
@@ -163,7 +162,7 @@ class Stages:
 
     @property
     def _can_shrink(self) -> bool:
-        is_narrow = not self._descent.wide_width and len(self._raw_weights) <= shrinkage.MOST_FEATURES
+        is_narrow = not self._descent.wide_width and len(self._raw_weights) <= MOST_FEATURES
         return self._outcome.outputs == 1 and is_narrow
 
     def _take(self, part: float) -> float:
@@ -200,7 +199,7 @@ class Stages:
 
     def _shrink(self, passes: list[Pass], trust: float) -> None:
         if self._can_shrink and trust > 0.05:
-            shrunk = shrinkage.posterior_weights(passes, self.points, self._curvatures())
+            shrunk = posterior_weights(passes, self.points, self._curvatures())
             self._raw_weights = trust * shrunk + (1 - trust) * self._raw_weights
 
     def _evidence(self, outputs: np.ndarray) -> GradientEvidence | None:
@@ -244,7 +243,7 @@ class Stages:
         def squares(rows: Table) -> np.ndarray:
             return squared_lengths(snap(interactions.residuals(outcome, rows), 1))[:, None]
 
-        total = self._scored().clipped_sum("training error", self._take(_NOISINESS), squares, 2.0).value[0]
+        total = self._scored().clipped_sum(purposes.TRAINING_ERROR, self._take(_NOISINESS), squares, 2.0).value[0]
         return float(np.clip(total / (self._run.count.value * self._run.mean_weight**2 * self._base_curvature), 0, 1))
 
     def _model(self) -> KernelModel:

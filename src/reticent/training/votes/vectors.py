@@ -14,7 +14,7 @@ from reticent.learners.regressors import Regressor
 from reticent.learners.specs import Learner
 from reticent.learners.trial import try_out
 from reticent.models.predictors import KernelModel
-from reticent.privacy import TeacherSum
+from reticent.privacy import TeacherSum, purposes
 from reticent.privacy.workers.processes import workers_for
 from reticent.profiles.reference import Reference
 from reticent.progress import in_steps
@@ -227,5 +227,5 @@ def _buy_slope(run: Run, encoder: Encoder, outcome: Numbers, model: KernelModel,
         outputs, (targets, is_usable) = model.logits(encoder, rows)[:, 0], outcome.examples(rows)
         return np.asarray(np.column_stack([outputs * targets / OUTPUT_SCALE, outputs**2]) * is_usable[:, None])
 
-    (both, own), sigma = run.held.clipped_sum("calibration", share, products, 3.0)
+    (both, own), sigma = run.held.clipped_sum(purposes.CALIBRATION, share, products, 3.0)
     return OUTPUT_SCALE * float(np.clip(both / max(own, sigma), 0.05, 3))
