@@ -13,7 +13,7 @@ from pathlib import Path
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["pytest", "reticent.cli.main", "reticent.api.training", "reticent.service.server"])
-RETICENT = "import reticent.__main__"
+RETICENT = "from reticent.__main__ import run; run()"
 
 
 class Python:

@@ -5,7 +5,6 @@ import json
 import math
 import numbers
 from collections.abc import Iterable
-from importlib.metadata import distribution
 from urllib.parse import unquote
 
 
@@ -63,6 +62,8 @@ def describe(error: BaseException) -> str:
 
 def missing_extra(subject: str, extra: str) -> InputError:
     """The command names the place that reticent came from, since a package index may have another of that name."""
+    from importlib.metadata import distribution
+
     origin = json.loads(distribution("reticent").read_text("direct_url.json") or "{}")
     url, wanted = origin.get("url"), f'"reticent[{extra}]"'
     if origin.get("dir_info", {}).get("editable"):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from reticent.atomic import require_writable, write_folder
 from reticent.audit.findings import RobustnessFindings
@@ -161,5 +161,7 @@ def _read(data: Any, expected: Expected, target: str) -> Table:
 def _probabilities(subject: AuditedModel, rows: Table) -> np.ndarray:
     scores = subject.scores(rows)
     if subject.kind == MARGINS:
-        return np.asarray(softmax(np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores, axis=1))
+        return np.asarray(
+            scipy.special.softmax(np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores, axis=1)
+        )
     return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores

@@ -5,7 +5,7 @@ from dataclasses import field, fields, make_dataclass
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
+import scipy
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted

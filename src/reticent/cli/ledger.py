@@ -19,7 +19,6 @@ from reticent.ledger.counters import read_usage
 from reticent.ledger.history import Account
 from reticent.ledger.keys import create_key, list_keys, revoke_key
 from reticent.ledger.maintenance import prune
-from reticent.store.folder import read_manifest
 
 
 def budget(
@@ -53,6 +52,8 @@ def budget(
         raise InputError("Give a model folder or --dataset, and --cap or --no-cap, but not both of either.")
     usage, sets_cap = None, no_cap or per_unit or cap is not None or cap_delta is not None
     if folder:
+        from reticent.store.folder import read_manifest
+
         manifest = read_manifest(folder)
         dataset = book.payer(manifest["release"]).name
         if "counter" in manifest:

@@ -10,6 +10,7 @@ import typer
 from reticent.cli.auditing import audit, audit_privacy
 from reticent.cli.evaluate import evaluate
 from reticent.cli.guarding import certify, guard
+from reticent.cli.help import Command, Commands
 from reticent.cli.learning import init, pool, teach, train
 from reticent.cli.ledger import backup_ledger, budget, keys, move_ledger, prune_ledger
 from reticent.cli.plan import plan
@@ -20,16 +21,15 @@ from reticent.errors import BudgetError, InputError
 BAD_INPUT, BUDGET_REFUSED = 2, 3
 
 # Tracebacks stay plain: a rich one can print the private rows that are held in local variables.
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (init, plan, train, teach, guard, predict, budget, report, certify, audit, audit_privacy, export, serve):
-    app.command()(command)
-app.command()(evaluate)
-app.command()(threshold)
-app.command()(explain)
-app.command()(pool)
-app.command()(backup_ledger)
-app.command()(move_ledger)
-app.command()(prune_ledger)
+app = typer.Typer(cls=Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    *(train, evaluate, threshold, pool),
+    *(predict, explain, report, export, serve),
+    *(init, plan),
+    *(teach, guard, certify, audit, audit_privacy),
+    *(budget, backup_ledger, move_ledger, prune_ledger),
+):
+    app.command(cls=Command)(command)
 app.add_typer(keys, name="keys")
 
 
@@ -45,7 +45,7 @@ def _show_version(asked: bool) -> None:
 def _reticent(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Make any model say only as much as it can afford to.
+    """Train models on sensitive tables with differential privacy, and guard models against adversarial inputs.
 
     \b
     Examples:

@@ -9,14 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.progress import Progress
-
 from reticent.errors import listing
 from reticent.ledger.admission import describe_unit
 from reticent.progress import log, plain
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from reticent.evaluation.results import Evaluation
     from reticent.models.student import Student
     from reticent.runs.receipt import Receipt
@@ -115,6 +114,9 @@ class _Terminal(logging.Handler):
             if seconds < _SECONDS_BEFORE_A_BAR:  # or short tasks would flicker
                 return
             if self._bar is None:
+                from rich.console import Console
+                from rich.progress import Progress
+
                 self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
                 self._bar.add_task(task, total=None)
                 self._bar.start()

@@ -10,7 +10,7 @@ they do, so they may use only the NumPy calls that portable/onnx_graph.py transl
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from reticent.tables import Table, codes_among, parse_truths
 
@@ -56,7 +56,7 @@ class Encoding:
     def coordinates(self, table: Table) -> np.ndarray:
         return self.plain(table)
 
-    def wide(self, table: Table) -> scipy.sparse.csr_array:
+    def wide(self, table: Table) -> "scipy.sparse.csr_array":
         raise NotImplementedError
 
     def narrowed(self) -> "Encoding":

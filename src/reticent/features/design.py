@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse
+import scipy
 
 from reticent.features.columns import CategoryEncoding, Encoding, NumberEncoding
 from reticent.features.encoding import Encoder

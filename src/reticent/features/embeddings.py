@@ -6,13 +6,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import scipy  # which loads ndimage when it is first used
-import scipy.linalg
-import scipy.sparse
-from scipy.sparse.linalg import eigsh
 
 from reticent.errors import InputError, describe
 from reticent.features.exact import product, snap, unit_rows
 from reticent.progress import if_asked, log
+from reticent.tables.table import is_sparse_matrix
 from reticent.user_code import each_apart, isolated, require_no_memory, require_unshared
 
 # A user's own public feature extractor, such as a pretrained network, for columns of text, vectors or images.
@@ -63,14 +61,14 @@ class Extractor:
 
 
 def _shifted(cells: Any) -> Any:
-    if scipy.sparse.issparse(cells):
+    if is_sparse_matrix(cells):
         return scipy.sparse.vstack([cells[:1] * factor for factor in (1, 2, 3)], "csr")
     return np.concatenate([cells[:1] + step for step in (0, 1, 2)])
 
 
 def _extract(extractor: Any, cells: Any, row: int) -> np.ndarray:
     output = getattr(extractor, "transform", extractor)(cells[row : row + 1].copy())
-    return np.asarray(output.toarray() if scipy.sparse.issparse(output) else output, dtype=np.float32).ravel()
+    return np.asarray(output.toarray() if is_sparse_matrix(output) else output, dtype=np.float32).ravel()
 
 
 # A fixed description of an image: how strongly it changes in each direction, in each part of a grid.
@@ -158,9 +156,9 @@ class GraphEmbedding:
         graph = links + links.T
         balance = scipy.sparse.diags_array(graph.sum(axis=1) ** -0.5)
         start = np.random.default_rng(0).standard_normal(len(anchors))
-        vectors = eigsh(balance @ graph @ balance, min(dimensions, len(anchors) // 4), which="LA", tol=1e-6, v0=start)[
-            1
-        ]
+        vectors = scipy.sparse.linalg.eigsh(
+            balance @ graph @ balance, min(dimensions, len(anchors) // 4), which="LA", tol=1e-6, v0=start
+        )[1]
         return cls(mean, projection, anchors, unit_rows(vectors).astype(np.float32))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
@@ -182,6 +180,6 @@ def _nearest(points: np.ndarray, anchors: np.ndarray, count: int) -> np.ndarray:
     return nearest
 
 
-def _links(nearest: np.ndarray, anchors: int) -> scipy.sparse.csr_array:
+def _links(nearest: np.ndarray, anchors: int) -> "scipy.sparse.csr_array":
     starts = np.arange(len(nearest) + 1) * _NEIGHBOURS
     return scipy.sparse.csr_array((np.tile(_WEIGHTS, len(nearest)), nearest.ravel(), starts), (len(nearest), anchors))

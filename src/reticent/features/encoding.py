@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
+import scipy
 
 from reticent.errors import InputError
 from reticent.features import embeddings
@@ -27,6 +27,7 @@ from reticent.tables import (
     TextColumn,
     VectorColumn,
 )
+from reticent.tables.table import is_sparse_matrix
 
 _KNOTS_IN_ALL = 600
 _SMALLEST_IMAGE = 8
@@ -77,7 +78,7 @@ class Encoder:
         widths = [column.coordinates(row).shape[1] for column in self.columns if not column.is_wide]
         return np.repeat(np.arange(len(widths)), widths)
 
-    def wide(self, table: Table) -> scipy.sparse.csr_array:
+    def wide(self, table: Table) -> "scipy.sparse.csr_array":
         """The wide columns side by side, at most 1 long in each row."""
         parts = [column.wide(table) for column in self.columns if column.is_wide]
         return scipy.sparse.hstack(parts, format="csr") * np.float32(len(parts) ** -0.5)
@@ -160,7 +161,7 @@ def _fit_vectors(name: str, rows: Table, asked: Representation, made_up: bool) -
     if made_up:
         return encoding
     vectors = encoding.staged(rows)
-    if scipy.sparse.issparse(vectors):
+    if is_sparse_matrix(vectors):
         return encoding
     if asked.graph or (asked.graph is None and is_image and len(rows) >= _ROWS_FOR_A_GRAPH):
         embedding = embeddings.GraphEmbedding.fit(vectors, asked.graph_dimensions)

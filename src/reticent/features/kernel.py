@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse
+import scipy
 
 from reticent.features.exact import fine_product, product, snap, snap_fractions, squared_lengths, unit_rows
 

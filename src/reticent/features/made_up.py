@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse
-from scipy.special import ndtri
+import scipy
 
 from reticent.features.columns import CategoryEncoding, NumberEncoding
 from reticent.features.encoding import Encoder
@@ -102,7 +100,7 @@ class Sketch:
             quantiles[place], are_whole[place] = np.quantile(present, _LEVELS), not (present % 1).any()
             if is_there.any():
                 _, places, counts = np.unique(present, return_inverse=True, return_counts=True)
-                normal = ndtri((counts.cumsum() - counts / 2) / len(present))[places]
+                normal = scipy.special.ndtri((counts.cumsum() - counts / 2) / len(present))[places]
                 # Ties weaken a covariance by about this variance, and would do so again at each later fit.
                 scores[is_there, place] = (normal - normal.mean()) / max(normal.var(), 0.4)
         means, root = members.T @ scores, None

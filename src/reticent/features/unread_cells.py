@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import bdtrc
+import scipy
 
 from reticent.errors import listing
 from reticent.features.columns import CategoryEncoding, DateEncoding, NumberEncoding
@@ -164,7 +164,7 @@ class UnreadCells:
 def _are_more_than(counts: np.ndarray, rows: int, usual: np.ndarray, slack: float) -> np.ndarray:
     """Than the usual shares would give. It is never so where a share is NaN."""
     allowed = np.minimum(_TIMES_THE_USUAL * usual, (1 + usual) / 2) + slack
-    return np.asarray((counts > 0) & (bdtrc(counts - 1, rows, allowed.clip(max=1)) < _FALSE_ALARM))
+    return np.asarray((counts > 0) & (scipy.special.bdtrc(counts - 1, rows, allowed.clip(max=1)) < _FALSE_ALARM))
 
 
 def _states(table: Table, name: str, column: Column | None) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from reticent.errors import InputError
 from reticent.features.columns import Encoding
@@ -13,6 +13,7 @@ from reticent.features.embeddings import Extractor, GradientOrientations, GraphE
 from reticent.features.exact import unit_rows
 from reticent.tables import Table
 from reticent.tables.cells.values import finite
+from reticent.tables.table import is_sparse_matrix
 
 LONGEST_TEXT = 20_000  # characters; the rest of a cell is not read
 WIDE, PLAIN = 2**14, 2**10  # the widths that text and sparse vectors are folded into
@@ -50,10 +51,10 @@ class TextEncoding(Encoding):
     def plain(self, table: Table) -> np.ndarray:
         return VECTOR_SPREAD * self._hashed(table, PLAIN).toarray()
 
-    def wide(self, table: Table) -> scipy.sparse.csr_array:
+    def wide(self, table: Table) -> "scipy.sparse.csr_array":
         return self._hashed(table, WIDE)
 
-    def _hashed(self, table: Table, width: int) -> scipy.sparse.csr_array:
+    def _hashed(self, table: Table, width: int) -> "scipy.sparse.csr_array":
         if not len(table):
             return scipy.sparse.csr_array((0, width), dtype=np.float32)
         return scipy.sparse.csr_array(text_hasher(width).transform(texts(table, self.name)))
@@ -75,9 +76,9 @@ class VectorEncoding(Encoding):
 
     def plain(self, table: Table) -> np.ndarray:
         vectors = self._scaled(table, PLAIN)
-        return VECTOR_SPREAD * (vectors.toarray() if scipy.sparse.issparse(vectors) else vectors).astype(np.float32)
+        return VECTOR_SPREAD * (vectors.toarray() if is_sparse_matrix(vectors) else vectors).astype(np.float32)
 
-    def wide(self, table: Table) -> scipy.sparse.csr_array:
+    def wide(self, table: Table) -> "scipy.sparse.csr_array":
         return scipy.sparse.csr_array(self._scaled(table, WIDE), dtype=np.float32)
 
     def staged(self, table: Table) -> Any:
@@ -105,16 +106,16 @@ def texts(table: Table, name: str) -> list[str]:
 
 
 def _dense(vectors: Any) -> np.ndarray:
-    return vectors.toarray() if scipy.sparse.issparse(vectors) else vectors
+    return vectors.toarray() if is_sparse_matrix(vectors) else vectors
 
 
 def _finite(vectors: Any) -> Any:
-    if not scipy.sparse.issparse(vectors):
+    if not is_sparse_matrix(vectors):
         return vectors if vectors.dtype.kind in "iu" else np.nan_to_num(finite(vectors))
     return scipy.sparse.csr_array((np.nan_to_num(finite(vectors.data)), vectors.indices, vectors.indptr), vectors.shape)
 
 
-def _folded(vectors: scipy.sparse.csr_array, width: int) -> scipy.sparse.csr_array:
+def _folded(vectors: "scipy.sparse.csr_array", width: int) -> "scipy.sparse.csr_array":
     """Add columns that are `width` apart, with alternating signs, which keeps inner products about the same."""
     turns, columns = np.divmod(vectors.indices, width)
     shape = vectors.shape[0], min(width, vectors.shape[1])

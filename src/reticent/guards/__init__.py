@@ -1,3 +1,5 @@
-"""Guards: noisy scores, no response below a threshold, and query certificates."""
+"""Guards: models that give no answer where they may be wrong, and their certificates."""
 
-from reticent.guards import bounds as bounds  # it is public, as reticent.bounds
+import lazy_loader
+
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, ["bounds"])  # which is public, as reticent.bounds

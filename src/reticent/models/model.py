@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,14 @@ from reticent.answers import Answers, Exhausted, Extras, Identity
 from reticent.data_file import with_table
 from reticent.errors import InputError
 from reticent.features.unread_cells import Gaps, UnreadCells
-from reticent.guards.certificate import Certificate
 from reticent.ledger.counters import Ask, Usage
 from reticent.ledger.layout import Session
 from reticent.progress import log
 from reticent.tables import Column, Expected, Table, Target, TextColumn, read_queries
 from reticent.tables.reading.intake import KEPT
+
+if TYPE_CHECKING:
+    from reticent.guards.certificate import Certificate
 
 
 class Model(ABC):
@@ -68,7 +70,7 @@ class Model(ABC):
         """Without noise or charge, for whoever holds the folder: audits, and the check on loading."""
 
     @abstractmethod
-    def certificate(self, nothing: Certificate) -> Certificate:
+    def certificate(self, nothing: "Certificate") -> "Certificate":
         """`nothing` is the empty certificate for the wanted gamma and hit rate."""
 
     def trial_schema(self) -> dict[str, Column]:

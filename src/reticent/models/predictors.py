@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse
-from scipy.special import softmax
+import scipy
 
 from reticent.features.encoding import Encoder
 from reticent.features.exact import product, snap, snap_fractions
@@ -43,7 +42,7 @@ class KernelModel:
             logits += product(snap(coordinates, 1), snap(self.additive, 0))
         return logits
 
-    def logits_at(self, coordinates: np.ndarray, wide: scipy.sparse.csr_array | None) -> np.ndarray:
+    def logits_at(self, coordinates: np.ndarray, wide: "scipy.sparse.csr_array | None") -> np.ndarray:
         logits = self.terms_at(coordinates)
         if wide is not None:
             logits += wide @ self.wide_weights
@@ -52,7 +51,9 @@ class KernelModel:
         return logits
 
     def probabilities(self, encoder: Encoder, table: Table) -> np.ndarray:
-        return softmax(self.logits(encoder, table), axis=1)
+        logits = self.logits(encoder, table)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def bend_ramps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The bends as ramps in the log-odds: where each starts, how wide it is, and what it adds to each logit."""
@@ -153,6 +154,6 @@ class Scorecard(KernelModel):
         assert isinstance(card, Scorecard)
         return replace(card, increasing=self.decreasing, decreasing=self.increasing)
 
-    def logits_at(self, coordinates: np.ndarray, wide: scipy.sparse.csr_array | None) -> np.ndarray:
+    def logits_at(self, coordinates: np.ndarray, wide: "scipy.sparse.csr_array | None") -> np.ndarray:
         # A sparse product adds each row's terms in order, so rounding cannot break a monotone curve.
         return np.asarray(scipy.sparse.csr_array(coordinates.astype(np.float64)) @ self.additive + self.intercepts)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from reticent.errors import InputError
 from reticent.features.encoding import Encoder, expected_by
 from reticent.features.made_up import Sketch
 from reticent.features.unread_cells import Gaps, columns_of, usual_gaps
-from reticent.guards.certificate import Certificate
 from reticent.ledger.counters import Ask
 from reticent.ledger.layout import Session
 from reticent.models.head import BaseHead, GradientEvidence, Legend
@@ -24,6 +23,9 @@ from reticent.privacy import purposes
 from reticent.runs.receipt import Receipt
 from reticent.tables import EVERY_COLUMN, Column, Expected, Selection, Table, Target
 from reticent.tables.schema.targets import is_cut, plain_order, unclear_threshold, with_positive_last
+
+if TYPE_CHECKING:
+    from reticent.guards.certificate import Certificate
 
 _ROWS_AT_ONCE = 20_000
 _ALMOST_NOBODY = 0.015
@@ -261,7 +263,7 @@ class Student(Model):
     def exact_scores(self, table: Table, target: int) -> np.ndarray:
         return self.heads[target].outputs(self.encoder, table)
 
-    def certificate(self, nothing: Certificate) -> Certificate:
+    def certificate(self, nothing: "Certificate") -> "Certificate":
         return nothing.voided("a student is published whole, so an attacker needs no queries")
 
     def _answer(self, table: Table, caller: str) -> Answers:

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from reticent.answers import ABSTAINED, ANSWERED, EXHAUSTED, FALLBACK, Answers, Exhausted, Labels, Values
 from reticent.features.encoding import expected_by
@@ -28,6 +27,7 @@ from reticent.privacy.noise import Entropy
 from reticent.progress import advance
 from reticent.runs.receipt import Receipt
 from reticent.tables import Column, Expected, Table, Target, category_keys, spell
+from reticent.tables.table import is_sparse_matrix
 
 # Recognising a query that has been asked before, without storing it.
 
@@ -65,7 +65,7 @@ def _spellings(table: Table, name: str) -> list[str]:
         return [spell(cell) for cell in cells.tolist()]  # the same as below, and far quicker for a few rows
     if not table.vector_shape(name):
         return list(category_keys(table.text(name)).to_pylist())
-    if scipy.sparse.issparse(cells):
+    if is_sparse_matrix(cells):
         spans = zip(cells.indptr, cells.indptr[1:], strict=False)
         return [str((cells.indices[start:stop].tolist(), cells.data[start:stop].tolist())) for start, stop in spans]
     return [hashlib.sha256(cell.astype("<f8").tobytes()).hexdigest() for cell in cells]

@@ -12,7 +12,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from reticent.privacy import purposes
 from reticent.privacy.dataset import PrivateDataset, RowFunction, by_block, whole_units
@@ -39,7 +39,7 @@ class Examples(NamedTuple):
     """What a row function gives for learning. Each row of `dense` and `wide` together should have length 1 or less."""
 
     dense: np.ndarray  # float32
-    wide: scipy.sparse.csr_array | None
+    wide: "scipy.sparse.csr_array | None"
     targets: np.ndarray
     weights: np.ndarray  # from 0, for a row that is not learnt from, to 1
 

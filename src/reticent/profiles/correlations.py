@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from reticent.privacy import RowFunction, purposes
 from reticent.profiles.ranges import Bins, CategoryBins, NumberBins

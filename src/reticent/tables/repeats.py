@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse
 
 from reticent.tables.cells.values import looks_missing, parse_numbers
-from reticent.tables.table import Table
+from reticent.tables.table import Table, is_sparse_matrix
 
 CHANCE = 1e-6  # the most that a sound table is refused with
 _VECTORS_AT_ONCE = 4096
@@ -65,7 +64,7 @@ def _number_hashes(numbers: np.ndarray) -> np.ndarray:
 def _projected(vectors: np.ndarray) -> np.ndarray:
     """One number for each vector, which differs wherever they do."""
     direction = np.random.default_rng(0).normal(size=int(np.prod(vectors.shape[1:])))
-    if scipy.sparse.issparse(vectors):
+    if is_sparse_matrix(vectors):
         return np.nan_to_num(vectors @ direction).clip(-1e30, 1e30)
     blocks = np.split(vectors.reshape(len(vectors), len(direction)), range(0, len(vectors), _VECTORS_AT_ONCE)[1:])
     return np.concatenate([np.nan_to_num(block).clip(-1e20, 1e20) @ direction for block in blocks])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse
+import scipy
 
 from reticent.errors import InputError, suggestion
 from reticent.progress import logs_private
@@ -14,6 +14,11 @@ from reticent.tables.cells.values import finite, parse_quantities, spell, text_a
 
 # Trimmed Arrow text, a NumPy array of numbers that reads the same as its text would, or one vector or image a row.
 Cells = Any
+
+
+def is_sparse_matrix(cells: Any) -> bool:
+    """Asking SciPy would load it, which takes longer than answering a row does."""
+    return hasattr(cells, "tocsr")
 
 
 class Table:
@@ -112,7 +117,7 @@ def joined(tables: Sequence[Table]) -> Table:
         parts = [table.columns[name] for table in tables]
         if any(isinstance(part, pa.Array) for part in parts):
             columns[name] = pa.concat_arrays([table.text(name) for table in tables])
-        elif any(map(scipy.sparse.issparse, parts)):
+        elif any(map(is_sparse_matrix, parts)):
             columns[name] = scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], "csr")
         else:
             columns[name] = np.concatenate(parts)

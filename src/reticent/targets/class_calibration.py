@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import scipy.optimize
-from scipy.special import expit, softmax
+import scipy
 
 from reticent.features.exact import snap, squared_lengths
 from reticent.privacy import LOGITS, PrivateDataset, purposes
@@ -42,7 +41,7 @@ def buy_link(
 ) -> Link:
     """`typical` are log-odds like those of the rows. `signal` is the rarer class's units times the share's μ."""
     typical = np.sort(typical)
-    weight = np.cumsum(np.sqrt(expit(typical) * expit(-typical)) + 0.02)
+    weight = np.cumsum(np.sqrt(scipy.special.expit(typical) * scipy.special.expit(-typical)) + 0.02)
     count = int(np.clip(np.sqrt(signal) / 1.5, 2, 8))
     knots = np.interp(np.linspace(0.2 / count, 1 - 0.2 / count, count), weight / weight[-1], typical)
     knots += 0.05 * np.arange(count)  # apart, even where all the rows are alike
@@ -64,7 +63,10 @@ def _linear_splines(odds: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 def _sums(target: Target, link: Link, scale: float, rows: Table) -> np.ndarray:
     odds, codes = np.diff(by_class(rows.columns[LOGITS].astype(np.float64)))[:, 0], target.codes(rows)
-    risks, under = expit(link(odds)), _linear_splines(odds, link.knots) * ((codes >= 0) * row_weights(rows))[:, None]
+    risks, under = (
+        scipy.special.expit(link(odds)),
+        _linear_splines(odds, link.knots) * ((codes >= 0) * row_weights(rows))[:, None],
+    )
     return np.hstack([under * (codes - risks)[:, None], under * (scale * risks * (1 - risks))[:, None]])
 
 
@@ -73,7 +75,7 @@ def _fitted(
 ) -> Link:
     knots = readings[0][0].knots
     under, centre = _linear_splines(typical, knots), float(knots.mean())
-    risks = [expit(link(typical)) for link, *_ in readings]
+    risks = [scipy.special.expit(link(typical)) for link, *_ in readings]
     # How many real rows each typical row stands for, under each triangle: drawn toward what it is under all.
     variances = np.array([(p * (1 - p)) @ under * variance_scale for p in risks]) + 1e-9
     found, precisions = np.array([r[2] for r in readings]), np.array([r[3] ** -2 for r in readings])[:, None]
@@ -87,7 +89,7 @@ def _fitted(
         return Link(knots, _BEND_SPREAD * values[2:] * bends, scale, shift)
 
     def misfits(values: np.ndarray) -> np.ndarray:
-        truth = expit(link_of(values)(typical))
+        truth = scipy.special.expit(link_of(values)(typical))
         gaps = [
             (residuals - rows * ((truth - p) @ under)) / np.sqrt(sigma**2 + rows * variance * 0.7 / variance_scale)
             for (_, residuals, _, sigma), p, variance in zip(readings, risks, variances, strict=True)
@@ -125,7 +127,7 @@ def buy_calibration(
     sizes, bins = np.maximum(right + wrong, 1), np.searchsorted(edges, _margins(public_logits))
 
     def misfit(scale: float) -> float:
-        doubt = 1 - softmax(scale * public_logits, axis=1).max(axis=1)
+        doubt = 1 - scipy.special.softmax(scale * public_logits, axis=1).max(axis=1)
         rates = np.bincount(bins, doubt, len(sizes)) / np.maximum(np.bincount(bins, minlength=len(sizes)), 1)
         variances = sigma**2 + np.maximum(wrong, 0) + 1
         return float(((wrong - sizes * rates) ** 2 / variances).sum() + (np.log(scale) / _COMMON_SCALE_SPREAD) ** 2)
@@ -141,13 +143,13 @@ def _buy_shift(
     identity = np.eye(len(target.classes))
 
     def slopes(rows: Table) -> np.ndarray:
-        chances, codes = softmax(scale * _logits(rows), axis=1), target.codes(rows)
+        chances, codes = scipy.special.softmax(scale * _logits(rows), axis=1), target.codes(rows)
         own = np.column_stack([identity[codes] - chances, 1 - squared_lengths(snap(chances, 1))])
         return np.asarray(own * ((codes >= 0) * row_weights(rows))[:, None])
 
     radius = _RADIUS_OF_A_UNIT if scored.unit else 1.5
     noisy, sigma = scored.unit_sum(purposes.CALIBRATION, min(share, scored.budget.share_left), slopes, radius)
-    typical = softmax(public_logits, axis=1)
+    typical = scipy.special.softmax(public_logits, axis=1)
     hessian = np.diag(typical.mean(axis=0)) - typical.T @ typical / len(typical)
     hessian *= max(noisy[-1], 2 * sigma) / max(np.trace(hessian), 1e-9)
     damping = (sigma / _CLASS_SHIFT_SPREAD) ** 2 + 1

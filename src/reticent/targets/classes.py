@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from reticent.errors import InputError, listing
 from reticent.privacy import PrivateDataset, purposes
@@ -86,13 +86,13 @@ class Classes:
         return by_class(outputs)
 
     def curvature(self, outputs: np.ndarray) -> np.ndarray:
-        return 1 - (softmax(by_class(outputs), axis=1) ** 2).sum(axis=1)
+        return 1 - (scipy.special.softmax(by_class(outputs), axis=1) ** 2).sum(axis=1)
 
     def clipping_bias(self, outputs: np.ndarray, clip: float) -> np.ndarray:
         """Clipping weakens surprises. Most are the rarer class's, so that class looks rarer still."""
         if self.outputs > 1:
             return np.zeros(self.outputs)
-        chances = softmax(by_class(outputs), axis=1)
+        chances = scipy.special.softmax(by_class(outputs), axis=1)
         kept = np.minimum(1, _CLIPPED_CHANCE * clip / np.maximum(chances, 1e-9))
         return np.average(np.diff(np.log(kept)), 0, chances.prod(axis=1) + 1e-9) / math.sqrt(2)
 
@@ -197,7 +197,7 @@ def _found(data: PrivateDataset, name: str, units: Count, part: float, positive:
 def _has_more_than(data: PrivateDataset, name: str, labels: int, share: float) -> int:
     """The noisy number of different labels, if it is surely more than so many, and otherwise 0."""
     (count,), sigma = data.spread(
-        f"distinct labels of {name}", share, "distinct values", [partial(Table.text, name=name)]
+        purposes.DISTINCT_LABELS.of(name), share, "distinct values", [partial(Table.text, name=name)]
     )
     return int(count) if count > labels + 3 * sigma else 0
 
@@ -205,7 +205,7 @@ def _has_more_than(data: PrivateDataset, name: str, labels: int, share: float) -
 def _diagnosis(data: PrivateDataset, name: str, units: Count, classes: list[str]) -> InputError:
     """The run cannot go on, so the rest of its budget buys the reason."""
     if distinct := _has_more_than(data, name, 10, data.budget.share_left / 2):
-        purpose, share = f"distinct labels of {name}", data.budget.share_left
+        purpose, share = purposes.DISTINCT_LABELS.of(name), data.budget.share_left
         numeric, _ = data.histogram(purpose, share, lambda rows: np.isnan(parse_numbers(rows.text(name))), 1)
         if numeric[0] > units.value / 2:
             return _continuous(name)

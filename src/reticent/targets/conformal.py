@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import NumberTarget, Table
@@ -52,7 +52,7 @@ def _overshoot(sigma: float) -> float:
     """The mean of the rounded noise where it is positive. It bounds what stopping at a lucky draw can hide."""
     if sigma < 0.1:
         return 1 + 1e-9
-    chances = ndtr(-(np.arange(1, 10 * min(sigma, 1e4) + 2) - 0.5) / sigma)
+    chances = scipy.special.ndtr(-(np.arange(1, 10 * min(sigma, 1e4) + 2) - 0.5) / sigma)
     return float(chances.sum() / chances[0]) + 1e-9 if sigma < 1e4 else sigma
 
 

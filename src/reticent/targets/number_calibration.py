@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import Table
@@ -57,7 +57,7 @@ def _tail(noisy: np.ndarray, sigma: float, is_long: bool) -> np.ndarray:
             count, level = reading, np.log(reading)
         else:
             levels = last + min(fall - steepening, -least_fall) + 0.6 * steps
-            chances = softmax(-(steps**2) / 2 - (np.exp(levels) - reading) ** 2 / (2 * sigma**2))
+            chances = scipy.special.softmax(-(steps**2) / 2 - (np.exp(levels) - reading) ** 2 / (2 * sigma**2))
             count, level = chances @ np.exp(levels), chances @ levels
         counts.append(count)
         last, fall = level, level - last

@@ -10,8 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
-from scipy.special import expit
+import scipy
 
 from reticent.errors import InputError
 from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
@@ -106,7 +105,7 @@ def fit_hazards(
         found = Hazards(baseline, float(scale), baseline, rows.sum(), 0, knots, bend_spread * bent)
         alive = np.exp(-np.exp(found.log_ratios(samples).clip(-30, 30))[:, :, None] * baseline).mean(axis=1)
         own = (by_group[:, None] + by_both.reshape(groups, pieces)) * (groups > 1) * 0.7
-        leaving = np.column_stack([expit(_CENSORING_SPREAD * censoring - 2 + own), np.ones(groups)])
+        leaving = np.column_stack([scipy.special.expit(_CENSORING_SPREAD * censoring - 2 + own), np.ones(groups)])
         followed = np.column_stack([np.ones(groups), np.cumprod(1 - leaving[:, :-1], axis=1)])
         counts = rows[:, None] * np.hstack([-np.diff(alive) * followed[:, 1:], alive * followed * leaving])
         return replace(found, survival=rows @ alive / rows.sum(), events=counts[:, :pieces].sum()), counts

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse
+import scipy
 
 from reticent.features.encoding import Encoder
 from reticent.progress import tracked
@@ -52,7 +52,7 @@ class ParsedCells:
         renumbered[used] = np.arange(len(used))
         return ParsedCells(self.numbers, renumbered[self.words])
 
-    def sparse(self, word_count: int) -> scipy.sparse.csr_array:
+    def sparse(self, word_count: int) -> "scipy.sparse.csr_array":
         """Each number, then whether it is there, then the words, and a last 1: all that a linear teacher weighs."""
         rows, width = self.numbers.shape
         present = self.numbers == self.numbers

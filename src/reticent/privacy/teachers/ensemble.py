@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-from scipy.special import softmax
+import scipy
 
 from reticent.learners.fitting import Fitted
 from reticent.learners.specs import logistic_type, tree_types
@@ -81,7 +80,9 @@ class FusedLinear:
     def probabilities(self, readings: ParsedCells) -> np.ndarray:
         """Rows by teachers by classes."""
         scores = self._scores(readings).swapaxes(1, 2)
-        return softmax(np.dstack([np.zeros_like(scores), scores]) if self.class_count == 2 else scores, axis=2)
+        return scipy.special.softmax(
+            np.dstack([np.zeros_like(scores), scores]) if self.class_count == 2 else scores, axis=2
+        )
 
     def _scores(self, readings: ParsedCells) -> np.ndarray:
         scores = readings.sparse(self.word_count) @ self._matrix
@@ -89,7 +90,7 @@ class FusedLinear:
         return np.asarray(scores).reshape(len(readings), self._matrix.shape[1] // self.teachers, self.teachers)
 
     @cached_property
-    def _matrix(self) -> np.ndarray | scipy.sparse.csr_array:
+    def _matrix(self) -> "np.ndarray | scipy.sparse.csr_array":
         outputs = 1 if self.class_count == 2 else self.class_count
         shape = 2 * self.number_count + self.word_count + 1, self.teachers * outputs
         matrix = scipy.sparse.csr_array((self.values, (self.rows, self.columns)), shape)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 _INTERCEPT_SCALE = 3.0  # the intercept is a weight on this constant, and so is penalised less
 _CELLS_AT_ONCE = 4_000_000
@@ -55,7 +55,7 @@ def _newton(designs: np.ndarray, targets: np.ndarray, strength: float) -> np.nda
     outer = (designs[..., None] * designs[:, :, None]).reshape(shards, rows, -1) if is_many else designs[:, None]
     # The steps follow from the shape: stopping once all have settled would let one shard move the others.
     for _ in range(12 if rows < 200 else 25):
-        slopes = (chances := expit(weights @ transposed)) * (1 - chances)
+        slopes = (chances := scipy.special.expit(weights @ transposed)) * (1 - chances)
         gradients = strength * (chances - targets) @ designs + weights
         curves = slopes @ outer if is_many else transposed[:, None] @ (outer * slopes[..., None])
         hessians = strength * curves.reshape(*weights.shape, width) + np.eye(width)

@@ -8,7 +8,7 @@ from tokenize import TokenError
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from reticent.data_file import DataFile
 from reticent.errors import InputError, listing, suggestion
@@ -118,7 +118,7 @@ def libsvm_batches(stream: io.BufferedReader, file: DataFile, expected: Expected
     yield Batch(table, numbers)
 
 
-def has_high_index(vectors: scipy.sparse.csr_array) -> np.ndarray:
+def has_high_index(vectors: "scipy.sparse.csr_array") -> np.ndarray:
     """Whether each row needs the vector, as its columns do not hold all of it."""
     return np.asarray(np.diff(vectors[:, _LOW:].indptr) > 0)
 

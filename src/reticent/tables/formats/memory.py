@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import scipy.sparse
+import scipy
 
 from reticent.errors import InputError
 from reticent.tables.cells.values import spell, spell_among_commas, text_array, trimmed
 from reticent.tables.expectation import ANYTHING, Expected
 from reticent.tables.limits import prevailing
 from reticent.tables.names import checked_names, folded, repeated_names
-from reticent.tables.table import Cells, Table
+from reticent.tables.table import Cells, Table, is_sparse_matrix
 
 VECTOR_NAME = "x"
 # An array of fractions wider than this is taken for one embedding a row, which needs no range for each column.
@@ -26,7 +26,7 @@ _LARGEST_EXACT_FLOAT = 2**53
 
 
 def from_memory(data: Any, source: str, expected: Expected = ANYTHING) -> Table:
-    if isinstance(data, dict) and not scipy.sparse.issparse(data):
+    if isinstance(data, dict) and not is_sparse_matrix(data):
         return _from_columns(list(data), list(data.values()), source, expected)
     if isinstance(data, pd.DataFrame):
         names = [f"{VECTOR_NAME}{name}" if isinstance(name, int) else name for name in data.columns]
@@ -45,7 +45,7 @@ def column_cells(values: Any, *, among_commas: bool = False) -> Cells:
         values = decimal_values(values.cast(pa.string()), among_commas=among_commas)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _arrow_cells(pa.chunked_array([values]) if isinstance(values, pa.Array) else values)
-    if scipy.sparse.issparse(values):
+    if is_sparse_matrix(values):
         return scipy.sparse.csr_array(values)
     if isinstance(values, pd.Series) and isinstance(values.dtype, pd.StringDtype):
         return _arrow_cells(pa.chunked_array(pa.array(values)))
@@ -75,7 +75,7 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def _from_array(data: Any, source: str, expected: Expected) -> Table:
-    array = data if scipy.sparse.issparse(data) else as_array(data)
+    array = data if is_sparse_matrix(data) else as_array(data)
     if array.ndim == 1 and array.dtype.kind in "OUT":  # a list of texts
         array = array[:, None]
     if array.ndim < 2:
@@ -83,7 +83,7 @@ def _from_array(data: Any, source: str, expected: Expected) -> Table:
     if array.shape[1] == 0:
         raise InputError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     is_wide = array.shape[1] > WIDEST_PLAIN_ARRAY and not isinstance(data, list | tuple)
-    if scipy.sparse.issparse(array) or array.ndim > 2 or (is_wide and _is_embedding(array, source, expected)):
+    if is_sparse_matrix(array) or array.ndim > 2 or (is_wide and _is_embedding(array, source, expected)):
         vectors = _as_numbers(array) if array.ndim == 2 and array.dtype.kind in "bO" else array
         return _from_columns([VECTOR_NAME], [vectors], source, expected)
     return _from_columns([f"{VECTOR_NAME}{place}" for place in range(array.shape[1])], list(array.T), source, expected)

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import scipy.sparse
-
 from reticent.tables.expectation import ANYTHING, EVERY_COLUMN, PLAIN_LAYOUT, Expected, Layout, Selection
 from reticent.tables.schema.columns import CategoryColumn, Column, IgnoredColumn, VectorColumn
 from reticent.tables.schema.file import SchemaSource
 from reticent.tables.schema.targets import NumberTarget
-from reticent.tables.table import Table
+from reticent.tables.table import Table, is_sparse_matrix
 
 
 class TaskRequest(NamedTuple):
@@ -74,4 +72,4 @@ def feature_column(table: Table, name: str, declared: Column | None = None) -> C
     """A column of vectors declares itself."""
     if not (shape := table.vector_shape(name)) or isinstance(declared, IgnoredColumn):
         return declared
-    return VectorColumn(shape, scipy.sparse.issparse(table.columns[name]))
+    return VectorColumn(shape, is_sparse_matrix(table.columns[name]))
