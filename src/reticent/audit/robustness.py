@@ -13,7 +13,7 @@ from reticent.audit.attacks.search import label_only, simba, square
 from reticent.audit.findings import ABSTENTION_ONLY, DEFENDED, UNDEFENDED, RobustnessFindings
 from reticent.audit.game import Attack, AttackGoal, Replies, Respond, Standing, judge, play, spaced_checkpoints
 from reticent.audit.points import Coder, Reach
-from reticent.audit.subjects import AuditedModel, behind, noiseless_gate, open_gate
+from reticent.audit.subjects import AuditedModel, behind, noiseless_gate, open_gate, remembering
 from reticent.guards.gate import NO_RESPONSE, winners
 from reticent.privacy.noise import Entropy
 from reticent.progress import advance
@@ -79,9 +79,7 @@ def audit_robustness(
 
     to_table = coder.rows_like(table.take(games))
 
-    def score(points: np.ndarray) -> np.ndarray:
-        return subject.scores(to_table(points))
-
+    score = remembering(subject.scores, to_table)
     defences = {UNDEFENDED: behind(score, open_gate(subject.kind), entropy)}
     if subject.defended:
         defences[ABSTENTION_ONLY] = behind(

@@ -20,6 +20,7 @@ from reticent.tables import CategoryColumn, Column, DateColumn, NumberColumn, Ta
 
 # From games by inputs by columns to one row of scores for each input, as a gate takes them.
 Score = Callable[[np.ndarray], np.ndarray]
+_MOST_CELLS_REMEMBERED = 10_000_000
 
 
 def behind(score: Score, gate: Gate, entropy: Entropy) -> Respond:
@@ -31,6 +32,25 @@ def behind(score: Score, gate: Gate, entropy: Entropy) -> Respond:
         return Replies(gate.codes(scores).reshape(shape), gate.by_class(scores).reshape(*shape, -1).mean(axis=2))
 
     return respond
+
+
+def remembering(of_rows: Callable[[Table], np.ndarray], to_table: "ToTable") -> Score:
+    """Attacks ask about the same inputs again and again, so each is scored once. Noise comes later."""
+    known: dict[bytes, np.ndarray] = {}
+
+    def remembered(points: np.ndarray) -> np.ndarray:
+        games, each = points.shape[:2]
+        # A point stands for a row only together with its game, whose row has the cells that cannot move.
+        flat = np.column_stack([np.repeat(np.arange(games), each), points.reshape(games * each, -1)])
+        keys = [row.tobytes() for row in flat]
+        if len(known) * flat.shape[1] > _MOST_CELLS_REMEMBERED:
+            known.clear()
+        new = {key: place for place, key in enumerate(keys) if key not in known}
+        if new:
+            known.update(zip(new, of_rows(to_table(points).take(np.fromiter(new.values(), int))), strict=True))
+        return np.array([known[key] for key in keys])
+
+    return remembered
 
 
 def open_gate(kind: str) -> MarginGate:
@@ -80,7 +100,7 @@ def _guard(model: Guard, position: int) -> tuple[Any, str, Any]:
     scorer, gate = model.defence.scorer, model.defence.gate
 
     def guarded(to_table: ToTable, entropy: Entropy) -> Respond:
-        return behind(lambda points: model.prepare(to_table(points)), gate, entropy)
+        return behind(remembering(model.prepare, to_table), gate, entropy)
 
     def past_threshold(table: Table) -> np.ndarray:
         return np.asarray(margins(scorer.scores(table), gate.kind) - logit(gate.threshold))

@@ -4,10 +4,11 @@ An encoding offers several views: `typed` cells for a user's Pipeline, a `plain`
 the built-in model either `coordinates` or, if it `is_wide`, a sparse matrix that is weighed directly.
 
 The methods that end in `_of` make those views of cells that have been read, as numbers or as codes. Exports record what
-they do, so they may use only the NumPy calls that portable/onnx_graph.py translates.
+they do, so they may use only the NumPy calls that exports/onnx_graph.py translates.
 """
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 import scipy
@@ -109,7 +110,7 @@ class NumberEncoding(Encoding):
         """Only dates have any."""
         return ()
 
-    @property
+    @cached_property
     def is_flag(self) -> bool:
         return bool(self.knots[0] == 0 and self.knots[-1] == 1)
 
@@ -117,7 +118,7 @@ class NumberEncoding(Encoding):
     def ramp_count(self) -> int:
         return len(self.knots) - 1 if len(self.knots) > 2 else 0
 
-    @property
+    @cached_property
     def ramp_height(self) -> float:
         return self.ramp_weight * float(np.sqrt(6 / len(self.knots)))
 

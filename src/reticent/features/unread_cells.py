@@ -29,6 +29,7 @@ from reticent.tables import (
     parse_truths,
     text_array,
 )
+from reticent.tables.cells.values import FEW_CELLS
 
 FITS, BLANK, UNREAD, FAR_OUT = range(4)
 _ROWS_TO_MISS_A_COLUMN = 20
@@ -95,8 +96,9 @@ class UnreadCells:
         for_sender: bool = False,
     ) -> "UnreadCells":
         states = np.zeros((len(table), len(columns)), dtype=np.int8)
+        plain = _plain_numbers(columns, table) if len(table) <= FEW_CELLS else set()
         for position, (name, column) in enumerate(columns.items()):
-            if not table.vector_shape(name):
+            if name not in plain and not table.vector_shape(name):
                 states[:, position] = _states(table, name, column)
         usual = np.array([(gaps or {}).get(name, (np.nan, np.nan)) for name in columns]).reshape(-1, 2)
         is_category = np.array([isinstance(column, CategoryColumn) for column in columns.values()], dtype=bool)
@@ -165,6 +167,16 @@ def _are_more_than(counts: np.ndarray, rows: int, usual: np.ndarray, slack: floa
     """Than the usual shares would give. It is never so where a share is NaN."""
     allowed = np.minimum(_TIMES_THE_USUAL * usual, (1 + usual) / 2) + slack
     return np.asarray((counts > 0) & (scipy.special.bdtrc(counts - 1, rows, allowed.clip(max=1)) < _FALSE_ALARM))
+
+
+def _plain_numbers(columns: Mapping[str, Column | None], table: Table) -> set[str]:
+    """The columns whose few cells are all numbers within their range, and so need no closer look."""
+    return {
+        name
+        for name, column in columns.items()
+        if isinstance(column, NumberColumn) and column.bounds and isinstance(cells := table.columns[name], np.ndarray)
+        if cells.ndim == 1 and all(column.bounds[0] <= cell <= column.bounds[1] for cell in cells.tolist())
+    }
 
 
 def _states(table: Table, name: str, column: Column | None) -> np.ndarray:

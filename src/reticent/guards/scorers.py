@@ -92,11 +92,12 @@ class ModelScorer:
     def identity(self) -> bytes:
         return uuid.uuid4().bytes
 
-    def scores(self, table: Table) -> np.ndarray:
+    def scores(self, table: Table, encoded: Any = None) -> np.ndarray:
+        """Several models with the same inputs may share the rows' `encoded` form."""
         if not len(table):
             return np.empty((0, 1 if self.class_count == 2 else self.class_count))
         with configured(self.transform_output):
-            scores = raw_scores(self.model, self.inputs, table, self.as_frame, self.kind)
+            scores = raw_scores(self.model, self.inputs, table, self.as_frame, self.kind, encoded)
         if scores.shape[1] not in ((1, 2) if self.class_count == 2 else (self.class_count,)):
             raise InputError(
                 f"The model gives {scores.shape[1]} scores a row, and there are {self.class_count} classes. "
@@ -134,11 +135,14 @@ def score_method(model: Any, kind: str | None) -> Any:
     )
 
 
-def raw_scores(model: Any, inputs: Encoder | RawColumns, table: Table, as_frame: bool, kind: str | None) -> np.ndarray:
+def raw_scores(
+    model: Any, inputs: Encoder | RawColumns, table: Table, as_frame: bool, kind: str | None, given: Any = None
+) -> np.ndarray:
     """Rows by scores, all finite."""
     method = score_method(model, kind)
     try:
-        given = inputs.frame(table) if as_frame else inputs.matrix(table)
+        if given is None:
+            given = inputs.frame(table) if as_frame else inputs.matrix(table)
         scores = np.asarray(_call(method, given), dtype=np.float64)
     except Exception as error:
         raise InputError(f"The model fails on these rows ({describe(error)}). Check their columns.") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -177,15 +178,15 @@ class Student(Model):
     def stored(self) -> "Student":
         return self
 
-    @property
+    @cached_property
     def expected(self) -> Expected:
         return expected_by(self.columns, self.targets, self.receipt.layout, self.encoder)
 
-    @property
+    @cached_property
     def schema(self) -> dict[str, Column | None]:
         return columns_of(self.encoder)
 
-    @property
+    @cached_property
     def usual_gaps(self) -> Mapping[str, Gaps]:
         noise = max((paid.sigma for paid in self.receipt.slices if paid.purpose == purposes.CATEGORIES), default=0)
         return usual_gaps(self.encoder, min(_SIGMAS_TO_SHOW * noise / self.receipt.noisy_units, _MOST_UNSHOWN))

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from reticent.data_file import COMMA, DataFile
 from reticent.errors import InputError
@@ -51,6 +52,7 @@ class Selection:
 EVERY_COLUMN = Selection()
 
 
+@lru_cache(maxsize=20_000)
 def folded(name: str) -> str:
     """A column's name, whatever its case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -85,8 +87,7 @@ class Expected:
 
     def passes_over(self, name: str) -> bool:
         """Whether the column's cells may be anything."""
-        is_asked_for = folded(name) in map(folded, self.names)
-        return name in self.ignored or (not self.selection.allows(name) and not is_asked_for)
+        return name in self.ignored or (not self.selection.allows(name) and folded(name) not in map(folded, self.names))
 
     def under_header(self, names: Iterable[str]) -> "Expected":
         """With the unit that these public names show, if one is to be found. Its ids are read as they are written."""

@@ -57,7 +57,8 @@ class RefitScorer:
 
     def consensus(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The members' mean scores, and their spread on the gap between its top two classes."""
-        scores = np.stack([member.scores(table) for member in self.members], axis=2)
+        encoded = self.inputs.inputs(table, as_frame=self.members[0].as_frame)
+        scores = np.stack([member.scores(table, encoded.copy()) for member in self.members], axis=2)
         mean, gaps = scores.mean(axis=2), margins(scores, self.kind)
         if mean.shape[1] > 1:
             gaps = np.diff(np.take_along_axis(gaps, mean.argsort(axis=1)[:, -2:, None], axis=1), axis=1)

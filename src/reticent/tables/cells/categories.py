@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reticent.tables.cells.values import TRUTHS, respelled, text_array
+from reticent.tables.cells.values import FEW_CELLS, TRUTHS, respelled, text_array
 
 # "NA", "None" and "-" are left out: they can be Namibia, no treatment and a negative test.
 NO_CATEGORY = ("", "?", "n/a", "#n/a", "nan", "null", "\\n", "<na>")
@@ -59,6 +59,8 @@ def word_keys(text: pa.Array) -> pa.Array:
 
 def codes_among(text: pa.Array, values: tuple[str, ...]) -> np.ndarray:
     """Each cell's position in `values`, or -1. The exact spelling wins, then an equivalent one, then a loose one."""
+    if len(text) <= FEW_CELLS and set(cells := text.to_pylist()).issubset(values):
+        return np.array([values.index(cell) for cell in cells], dtype=np.int32)
     known = text_array(values)
     codes = pc.index_in(text, known)
     if codes.null_count:

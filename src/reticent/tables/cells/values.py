@@ -57,6 +57,9 @@ def spell_among_commas(value: object) -> str:
     return beyond_doubt(spell(value)) if isinstance(value, float | np.floating | Decimal) else spell(value)
 
 
+FEW_CELLS = 8  # for so few, Python is quicker than setting up a call to Arrow
+
+
 def text_array(values: Iterable[str]) -> pa.Array:
     return pa.array(values, type=pa.large_string())
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import scipy
 
 from reticent.errors import InputError
-from reticent.tables.cells.values import spell, spell_among_commas, text_array, trimmed
+from reticent.tables.cells.values import FEW_CELLS, spell, spell_among_commas, text_array, trimmed
 from reticent.tables.expectation import ANYTHING, Expected
 from reticent.tables.limits import prevailing
 from reticent.tables.names import checked_names, folded, repeated_names
@@ -30,7 +30,7 @@ def from_memory(data: Any, source: str, expected: Expected = ANYTHING) -> Table:
         return _from_columns(list(data), list(data.values()), source, expected)
     if isinstance(data, pd.DataFrame):
         names = [f"{VECTOR_NAME}{name}" if isinstance(name, int) else name for name in data.columns]
-        return _from_columns(names, [values for _, values in data.items()], source, expected)
+        return _from_columns(names, _columns_of(data), source, expected)
     if isinstance(data, pd.Series):
         return from_memory(data.to_frame(), source, expected)
     if hasattr(data, "__arrow_c_stream__"):
@@ -39,8 +39,20 @@ def from_memory(data: Any, source: str, expected: Expected = ANYTHING) -> Table:
     return _from_array(data, source, expected)
 
 
+def _columns_of(frame: pd.DataFrame) -> list[Any]:
+    """Making a Series of each column would take longer than answering a few rows does."""
+    if len(frame) > FEW_CELLS:
+        return [values for _, values in frame.items()]
+    by_column = zip(frame.dtypes.tolist(), frame.to_numpy(object).T, strict=True)
+    return [
+        cells.astype(kind) if isinstance(kind, np.dtype) and kind.kind in "iuf" else cells for kind, cells in by_column
+    ]
+
+
 def column_cells(values: Any, *, among_commas: bool = False) -> Cells:
     """`among_commas` says that the table's text has decimal commas."""
+    if type(values) is np.ndarray and values.dtype.kind in "iuf":
+        return values
     if isinstance(values, pa.Array | pa.ChunkedArray) and pa.types.is_decimal(values.type):
         values = decimal_values(values.cast(pa.string()), among_commas=among_commas)
     if isinstance(values, pa.Array | pa.ChunkedArray):
@@ -168,11 +180,10 @@ def stacked_vectors(vectors: np.ndarray) -> np.ndarray:
 def _from_columns(header: list[Any], given: list[Any], source: str, expected: Expected) -> Table:
     names, columns = checked_names(header, source, expected), []
     expected, has_commas = expected.under_header(names), expected.layout.has_decimal_commas
+    ids = set(map(folded, {expected.unit or ""} | set(expected.kept).difference(expected.features)))
     for name, values in zip(names, given, strict=True):
         try:
-            is_id = folded(name) in map(
-                folded, {expected.unit or ""} | set(expected.kept).difference(expected.features)
-            )
+            is_id = folded(name) in ids
             columns.append(_id_cells(values) if is_id else column_cells(values, among_commas=has_commas))
         except InputError:
             is_unused = expected.is_complete and folded(name) not in map(folded, expected.names)
