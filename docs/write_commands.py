@@ -4,6 +4,7 @@ uv run docs/write_commands.py
 """
 
 import inspect
+import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import typer
 
 from reticent.cli.main import app
 from reticent.cli.options import FileOptions
+from reticent.privacy.purposes import PURPOSES, Stage
 
 OPENING = """# Commands
 
@@ -72,5 +74,21 @@ def reference():
     )
 
 
+def limits_of(purpose):
+    ends = dict.fromkeys(f"{100 * end:g}" for end in (purpose.least, purpose.most))
+    return f" ({' to '.join(ends)})" if purpose.most < 1 else ""
+
+
+def with_budget(page):
+    """The contributors' page, with its table of what the budget is spent on."""
+    lines = ["| Stage | Purposes, with the least and the most share of μ² in percent |", "|---|---|"]
+    for stage in Stage:
+        own = [purpose + limits_of(purpose) for purpose in PURPOSES.values() if purpose.stage == stage]
+        lines.append(f"| {stage} | {'; '.join(own)} |")
+    return re.sub(r"^\| Stage \|.*?\n\n", "\n".join(lines) + "\n\n", page, flags=re.MULTILINE | re.DOTALL)
+
+
 if __name__ == "__main__":
     (Path(__file__).parent / "reference" / "commands.md").write_text(reference(), encoding="utf-8")
+    contributing = Path(__file__).parent / "contributing.md"
+    contributing.write_text(with_budget(contributing.read_text(encoding="utf-8")), encoding="utf-8")

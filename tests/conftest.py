@@ -13,6 +13,7 @@ from pgbouncer_server import running_pgbouncer
 from postgres_server import running_postgres
 from sample_tables import loans
 
+import reticent
 from reticent.cli.main import main
 from reticent.ledger.accounts import Ledger
 
@@ -26,6 +27,8 @@ QUICK = (
 
 def pytest_collection_finish():
     """The collector would otherwise walk every imported module again and again."""
+    for name in reticent.__all__:  # or a module that is first imported under a test's patch would keep that value
+        getattr(reticent, name)
     gc.freeze()
     gc.set_threshold(20_000)
 

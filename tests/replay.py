@@ -58,11 +58,11 @@ def recording(monkeypatch, dictated=None):
         return np.copy(transcript.outputs[-1]) if isinstance(output, np.ndarray) else transcript.outputs[-1]
 
     def with_own_noise(real, data, *arguments):
-        kept, data.budget.entropy = data.budget.entropy, noise
+        kept, data.budget._entropy = data.budget.entropy, noise
         try:
             return real(data, *arguments)
         finally:
-            data.budget.entropy = kept
+            data.budget._entropy = kept
 
     def noisy(data, event, integers):
         if data.budget.entropy is noise:  # inside `shown_keys`

@@ -23,7 +23,7 @@ GIT = {"url": "https://example.org/r.git", "vcs_info": {"vcs": "git", "commit_id
 )
 def test_a_missing_extra_is_installed_from_where_reticent_came(monkeypatch, origin, wanted):
     installed = SimpleNamespace(read_text=lambda _: origin and json.dumps(origin))
-    monkeypatch.setattr("reticent.errors.distribution", lambda _: installed)
+    monkeypatch.setattr("importlib.metadata.distribution", lambda _: installed)
     assert str(missing_extra("It", "onnx")).endswith(f"Run: pip install {wanted}")
 
 

@@ -91,7 +91,9 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_references_are_current():
-    assert MANUAL["reference/commands.md"] == runpy.run_path(DOCS / "write_commands.py")["reference"]()
+    writers = runpy.run_path(DOCS / "write_commands.py")
+    assert MANUAL["reference/commands.md"] == writers["reference"]()
+    assert MANUAL["contributing.md"] == writers["with_budget"](MANUAL["contributing.md"])
     assert all(re.search(rf"`(reticent\.)?{name}\b", MANUAL["reference/python.md"]) for name in reticent.__all__)
 
 

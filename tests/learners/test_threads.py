@@ -5,7 +5,7 @@ import sys
 LATE_IMPORT = """
 import numpy
 from threadpoolctl import threadpool_info
-from reticent.user_code.threads import one_thread
+from reticent.user_code import one_thread
 
 def openmp_threads():
     return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "openmp"}

@@ -48,7 +48,7 @@ def small_limits(monkeypatch):
 
 
 def use_buckets(monkeypatch, count):
-    for module in ("core.buckets", "core.dataset", "discovery.run"):
+    for module in ("privacy.buckets", "privacy.dataset", "runs.run"):
         monkeypatch.setattr(f"reticent.{module}.BUCKETS", count)
 
 

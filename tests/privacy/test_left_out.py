@@ -36,7 +36,7 @@ def exhaust(people, epsilon=8):
 @pytest.fixture(params=["memory", "disk"])
 def place(request, monkeypatch):
     if request.param == "disk":
-        for module in ("core.buckets", "core.dataset", "discovery.run"):
+        for module in ("privacy.buckets", "privacy.dataset", "runs.run"):
             monkeypatch.setattr(f"reticent.{module}.BUCKETS", 10)
         monkeypatch.setattr("reticent.tables.reading.streaming.MOST_CELLS_IN_MEMORY", 1000)
         monkeypatch.setattr("reticent.tables.formats.memory.CELLS_PER_BATCH", 3000)

@@ -2,8 +2,6 @@
 
 import math
 
-import scipy
-
 from reticent.accounting.guarantee import KEY_SHARE_OF_DELTA, Cost, Guarantee
 from reticent.search import boundary
 
@@ -15,11 +13,13 @@ _SAFETY = 1e-8
 
 def delta_at(epsilon: float, mu: float) -> float:
     """δ(ε) = Φ(μ/2 − ε/μ) − e^ε Φ(−μ/2 − ε/μ), written so that e^ε never overflows."""
+    from scipy.special import erfcx, ndtr  # here, so that `--help` loads no numerical library
+
     near, far = epsilon / mu - mu / 2, epsilon / mu + mu / 2
     density = math.exp(-near * near / 2) / 2
     if near < 0:
-        return float(scipy.special.ndtr(-near) - density * scipy.special.erfcx(far / math.sqrt(2)))
-    return float(density * (scipy.special.erfcx(near / math.sqrt(2)) - scipy.special.erfcx(far / math.sqrt(2))))
+        return float(ndtr(-near) - density * erfcx(far / math.sqrt(2)))
+    return float(density * (erfcx(near / math.sqrt(2)) - erfcx(far / math.sqrt(2))))
 
 
 def mu_for(epsilon: float, delta: float) -> float:
@@ -52,8 +52,10 @@ def key_threshold(sigma: float, delta: float, keys_per_unit: int = 1, lone: int 
     A key that one unit holds has a count of `lone` at most. The chance that any of that unit's keys reaches the
     threshold is at most δ.
     """
+    from scipy.special import ndtri  # here, so that `--help` loads no numerical library
+
     # Counts are rounded to integers, so noise that falls half a step short still reaches the threshold.
-    return math.ceil(lone + 0.5 - sigma * float(scipy.special.ndtri(delta / keys_per_unit)) * (1 + _SAFETY))
+    return math.ceil(lone + 0.5 - sigma * float(ndtri(delta / keys_per_unit)) * (1 + _SAFETY))
 
 
 # From Rényi privacy at one order to (ε, δ) (Canonne, Kamath and Steinke, 2020).

@@ -131,4 +131,4 @@ def one_row(**cells: str) -> Table:
 def restorer(budget: PrivacyBudget) -> Callable[[], None]:
     """Puts a budget back as it is now, so that each trial can spend what is left."""
     state = dict(vars(budget))
-    return lambda: vars(budget).update(state, events=list(state["events"]))
+    return lambda: vars(budget).update(state, _events=list(state["_events"]))
