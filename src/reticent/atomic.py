@@ -1,21 +1,95 @@
 """Writing a file or a folder so that it appears whole or not at all."""
 
+import functools
+import hashlib
 import os
 import shutil
 import stat
+import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import platformdirs
 
 from reticent.errors import InputError
+
+_RESERVED_BYTES = 8 * 2**20  # more than a usual model takes
+
+Paying = TypeVar("Paying", bound=Callable[[Any], Any])
 
 
 def require_writable(path: Path) -> None:
     """Fail now if writing a new file or folder there later would."""
     require_free(path)
-    with staging_folder(path):
-        pass
+    with staging_folder(path) as staging:
+        (staging / path.name).touch()  # the name may be too long
+
+
+def saved_by(save: Callable[[Any, Path], None]) -> Callable[[Paying], Paying]:
+    """For a function whose result is paid for, and so must not be lost. It is saved at its options' `out`."""
+
+    def decorate(pay: Paying) -> Paying:
+        @functools.wraps(pay)
+        def run(options: Any) -> Any:
+            if options.out is None:
+                return pay(options)
+            with _claimed(path := Path(options.out)):
+                with _room_beside(path):
+                    result = pay(options)
+                try:
+                    save(result, path)
+                except InputError as error:
+                    raise InputError(f"{error} {_saved_elsewhere(result, save, path.name)}".strip()) from error
+            return result
+
+        return cast(Paying, run)
+
+    return decorate
+
+
+@contextmanager
+def _claimed(path: Path) -> Iterator[None]:
+    """The lock ends with its process, so a run that was killed does not block the next."""
+    require_writable(path)
+    marker = path.parent / f".partial-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:32]}"
+    with _writing(path, "--out"):
+        lock = marker.open("ab")
+    with lock:
+        try:
+            if os.name == "posix":
+                import fcntl
+
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(f"Another run is writing {path}. Choose another --out.") from error
+        try:
+            require_free(path)
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
+
+
+@contextmanager
+def _room_beside(path: Path) -> Iterator[None]:
+    with _writing(path, "--out"):
+        room = tempfile.TemporaryFile(dir=path.parent, buffering=0)  # noqa: SIM115
+    with room:
+        with _writing(path, "--out"):
+            for _ in range(_RESERVED_BYTES >> 20):
+                room.write(bytes(2**20))
+        yield
+
+
+def _saved_elsewhere(result: Any, save: Callable[[Any, Path], None], name: str) -> str:
+    for parent in (platformdirs.user_data_path("reticent") / "unsaved", Path(tempfile.gettempdir())):
+        with suppress(InputError, OSError):
+            parent.mkdir(parents=True, exist_ok=True)
+            save(result, place := Path(tempfile.mkdtemp(prefix="reticent-", dir=parent), name))
+            return f"What was paid for has been kept in {place}. Move it from there, and do not run again."
+    return ""
 
 
 def require_free(path: Path, option: str = "--out") -> None:

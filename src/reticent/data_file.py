@@ -16,7 +16,7 @@ from reticent.errors import InputError, require_choice, suggestion
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 POINT, COMMA = ".", ","
 SQLITE, POSTGRES = "sqlite", "postgresql"
-FORMATS = ("csv", "excel", "parquet", "jsonl", "arff", "libsvm", "npz", SQLITE, POSTGRES)
+FORMATS = ("csv", "excel", "parquet", "jsonl", "arff", "libsvm", "npz", "sas", "stata", "spss", SQLITE, POSTGRES)
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 _MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "bar": "|"}

@@ -173,3 +173,15 @@ def test_an_audit_says_if_the_named_ledger_does_not_know_the_model(files, cli, m
     outcomes = [cli(audit, name) for name in ("own.db", "other.db")]
     assert [(each.status, "does not know this model" in each.err) for each in outcomes] == [(0, False), (0, True)]
     assert cli("budget guarded --ledger own.db --json").json["used"] == 0
+
+
+def test_a_checkpoint_always_waits_for_the_writers_lock(tmp_path):
+    """Without that lock, SQLite up to 3.51.2 can lose a commit."""
+    from reticent.ledger.sqlite import SqliteConnection
+
+    connection, statements = SqliteConnection(str(tmp_path / "own.db")), []
+    connection.begin(exclusive=True)._connection.set_trace_callback(statements.append)
+    connection.commit()
+    assert statements[statements.index("PRAGMA wal_checkpoint(FULL)") - 1] == "PRAGMA busy_timeout=60000"
+    assert connection.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
+    connection.close()

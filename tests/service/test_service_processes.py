@@ -104,3 +104,13 @@ def test_a_slow_client_holds_up_nobody_and_is_still_answered_during_a_shutdown(l
         assert slow.recv(100).startswith(b"HTTP/1.1 200")
         server.process.wait(60)
     assert "shutdown complete" in Path(server.log).read_text()
+
+
+def test_an_offer_of_http2_does_not_lose_the_body():
+    rows = loans(1000, 0)
+    reticent.train(rows, target="repaid", epsilon=1, dataset="loans", out="model")
+    body = '{"rows": ' + rows[:3].to_json(orient="records") + "}"
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    with Server("model") as server:
+        plain = server.wait_until_ready().request("POST", "/predict/model", body)
+        assert plain[0] == 200 and server.request("POST", "/predict/model", body, offer) == plain

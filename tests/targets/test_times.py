@@ -7,7 +7,7 @@ from scipy.stats import CensoredData, ecdf
 
 import reticent
 from reticent import InputError
-from reticent.evaluation.exact import concordance, kaplan_meier
+from reticent.evaluation.exact import concordance, observed_risk
 from reticent.tables import TimeTarget, read_table
 
 ROWS, (TEST, RISKS) = followed(8000, 0)[0], followed(3000, 1)
@@ -99,4 +99,4 @@ def test_the_exact_measures_agree_with_their_definitions():
         (np.sign(scores[:, None] - scores)[is_pair].mean() + 1) / 2
     )
     curve = ecdf(CensoredData.right_censored(times, ~events)).cdf
-    assert kaplan_meier(times, events, 7) == pytest.approx(curve.evaluate(7))
+    assert observed_risk(times, events, 7) == pytest.approx(curve.evaluate(7))

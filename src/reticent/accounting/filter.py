@@ -7,8 +7,6 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from reticent.accounting.curves import best_order, mu_for, renyi_allowance
 from reticent.accounting.guarantee import Cost, Guarantee
 
@@ -32,6 +30,8 @@ class Spend(NamedTuple):
         return cls(0.0, epsilon + cost.order * mu_squared / 2, cost.order, delta)
 
     def plus(self, other: "Spend") -> "Spend":
+        import numpy as np  # not at the top, since `--help` loads this module
+
         return Spend(
             self.mu_squared + other.mu_squared,
             self.divergence + other.divergence,

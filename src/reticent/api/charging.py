@@ -4,13 +4,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reticent.accounting.guarantee import Guarantee, require_small_delta
-from reticent.atomic import require_writable
 from reticent.data_file import source_name
 from reticent.errors import InputError, describe
 from reticent.features import embeddings
@@ -186,8 +184,6 @@ class PendingCharge:
         self._seed, self._purpose = options.insecure_seed, purpose
         self.guarantee, self.entropy = Guarantee(options.epsilon, options.delta), entropy_for(options.insecure_seed)
         require_small_delta(self.guarantee.delta)
-        if options.out is not None:
-            require_writable(Path(options.out))
         billing = Billing.of(Ledger(options.ledger), options.dataset, options.data, models, request.unit)
         self.file = PrivateFile(options.data, billing.request(request))
         self.task, self.ledger, self.dataset = self.file.task, billing.ledger, billing.account()

@@ -30,7 +30,7 @@ from reticent.tables.units import unit_ids
 
 # What the scikit-learn estimators share: the options of `train` as parameters, and the checks on X and y.
 
-_NOT_PARAMETERS = ("data", "table", "target", "out", "scheduler", "task", "event", "event_value")
+_NOT_PARAMETERS = ("data", "table", "target", "out", "scheduler", "task", "event", "event_value", "entry", "competing")
 _WEIGHTS = "(sample_weight)"
 
 
@@ -186,7 +186,7 @@ def _width(X: Any, table: Table) -> int:
 
 # `train` as a scikit-learn classifier.
 
-_Parameters: Any = parameters()
+_Parameters: Any = parameters("exposure")
 
 
 class PrivateClassifier(_Parameters, ClassifierMixin, PrivateEstimator):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reticent.api.charging import ONLY_GAUSSIAN, PendingCharge
+from reticent.atomic import saved_by
 from reticent.data_file import source_name
 from reticent.errors import InputError, listing, require_choice, require_count
 from reticent.evaluation import MEASURES
@@ -25,6 +26,7 @@ _NAME_THE_WEIGHTS = "Name these rows' weights with --weight, or give --weight ''
 
 
 @takes(EvaluateOptions)
+@saved_by(save_evaluation)
 def evaluate(options: EvaluateOptions) -> Evaluation:
     """Measure one model or several on private labelled rows, and charge the ledger. The result is safe to publish.
 
@@ -76,8 +78,6 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         notes=(*_warnings(candidates, options.data), *notes),
         slices=tuple(data.budget.events),
     )
-    if options.out is not None:
-        save_evaluation(evaluation, options.out)
     return evaluation
 
 

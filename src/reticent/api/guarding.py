@@ -6,13 +6,12 @@ import numbers
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from reticent.api.charging import Billing
-from reticent.atomic import require_writable
+from reticent.atomic import saved_by
 from reticent.errors import InputError, listing, require_choice, require_count
 from reticent.guards.band.building import FAMILIES
 from reticent.guards.building import GatedModel, LabelledRows
@@ -44,6 +43,7 @@ _NOTICEABLE_SHARE, _NOTICEABLE_INFLATION, _MUCH_NO_EVIDENCE = 0.01, 1.5, 0.05
 
 
 @takes(GuardOptions)
+@saved_by(save)
 def guard(options: GuardOptions) -> Guard:
     """Make a model that gives no answer where it may be wrong. The result is secret, and is not private.
 
@@ -69,8 +69,6 @@ def guard(options: GuardOptions) -> Guard:
     require_count("max-queries", options.max_queries, 10**15)
     if options.score_kind is not None:
         require_choice("kind of score", options.score_kind, (MARGINS, PROBABILITIES))
-    if options.out is not None:
-        require_writable(Path(options.out))
     if isinstance(fitted, str | os.PathLike):
         fitted = load_fitted(fitted, trust=options.trust)
     published = _published(fitted, options) if isinstance(fitted, Student) else None
@@ -124,8 +122,6 @@ def guard(options: GuardOptions) -> Guard:
         note=" ".join([*notes, built.note]).strip(),
     )
     guarded = Guard.registered(defence, book)
-    if options.out is not None:
-        save(guarded, options.out)
     return guarded
 
 

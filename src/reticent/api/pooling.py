@@ -37,7 +37,8 @@ def pool(options: PoolOptions) -> Student:
     names = [_name(model, f"model {place}") for place, model in enumerate(models, 1)]
     # Sites may all call their folders the same.
     names = [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
-    student = pool_students([open_origin(model, name) for model, name in zip(models, names, strict=True)])
+    origins = [open_origin(model, name) for model, name in zip(models, names, strict=True)]
+    student = pool_students(origins, same_units=options.same_units)
     for note in student.receipt.notes:
         log.warning("%s", note)
     if options.out is not None:

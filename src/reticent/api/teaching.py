@@ -3,6 +3,7 @@
 import numbers
 
 from reticent.api.charging import PendingRun, try_learner
+from reticent.atomic import saved_by
 from reticent.errors import InputError
 from reticent.learners.regressors import resolve_regressor
 from reticent.learners.specs import Learner, resolve_learner
@@ -17,6 +18,7 @@ from reticent.training.settings import TrainingSettings
 
 
 @takes(TeachOptions)
+@saved_by(save)
 def teach(options: TeachOptions) -> Teachers:
     """Fit secret teachers whose answers, all taken together, are (epsilon, delta)-private.
 
@@ -67,6 +69,4 @@ def teach(options: TeachOptions) -> Teachers:
     with pending.charged(request, shows_keys=shows_keys, counts_classes=counts_classes, gives_intervals=False) as run:
         stored = teach_teachers(run, recipe, trial, fallback, public)
     model = Teachers.registered(stored, pending.ledger)
-    if options.out is not None:
-        save(model, options.out)
     return model

@@ -1,10 +1,12 @@
 """`train`: check, charge, learn, save."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reticent.api.charging import PendingRun, try_learner
 from reticent.api.pooling import open_origin
+from reticent.atomic import saved_by
 from reticent.combining.continuing import Start
 from reticent.combining.origin import Origin
 from reticent.errors import InputError, require_choice
@@ -109,6 +111,10 @@ def train(options: TrainOptions) -> Student:
 
 def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | None]:
     """The `test` rows are read and checked before the model is paid for."""
+    return saved_by(lambda result, path: save(result[0], path))(partial(_trained, test))(options)
+
+
+def _trained(test: Any, options: TrainOptions) -> tuple[Student, Table | None]:
     require_choice("method", options.method, ("auto", *TRAINERS))
     origin = None if options.start_from is None else open_origin(options.start_from)
     if origin and options.task == Target.kind:
@@ -120,9 +126,11 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
     scorecard = _scorecard_request(options)
     shape: dict[str, Any] = {"monotone": scorecard.monotone, "is_additive": True} if scorecard else {}
     shape |= {"inherited": origin.student.selection, "threshold": None, "weighted_labels": ()} if origin else {}
-    pending = PendingRun(
-        options, "train", test, [origin.student.receipt] if origin else [], weight=options.weight, **shape
-    )
+    if options.exposure is not None and options.weight is not None:
+        raise InputError("Rows count by their --exposure, so they cannot have a --weight too. Leave one out.")
+    options = replace(options, weight=options.weight if options.exposure is None else options.exposure)
+    shape |= {name: getattr(options, name) for name in ("weight", "entry", "competing", "exposure")}
+    pending = PendingRun(options, "train", test, [origin.student.receipt] if origin else [], **shape)
     task, asked = pending.task, pending.representation
     resolve = resolve_regressor if task.numeric else resolve_learner
     recipe = TrainingSettings(
@@ -142,7 +150,7 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
     if recipe.model and not (recipe.teacher or options.event) and (recipe.method == "votes" or recipe.asks_for_votes):
         recipe = replace(recipe, teacher=resolve(options.model, "teacher"))
     if options.weight is not None and (recipe.method == "votes" or recipe.asks_for_votes):
-        raise InputError("Teachers' votes take no weights. Leave out --weight, or use --method descent.")
+        raise InputError("Teachers' votes take no weights. Leave out --weight or --exposure, or use --method descent.")
     if scorecard and task.features and all(isinstance(c, TextColumn | VectorColumn) for c in task.features.values()):
         raise InputError(NO_COLUMN_FOR_POINTS)
     if task.classes and (misfit := recipe.misfit(task.classes) or (scorecard and scorecard.misfit(task.classes))):
@@ -158,8 +166,6 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
         if decision.is_one_sided:
             remedy = "Find a useful threshold with `reticent evaluate --recall`, and set it with `reticent threshold`."
             log.warning("The model answers %s. %s", decision, remedy)
-    if options.out is not None:
-        save(student, options.out)
     return student, pending.file.test
 
 

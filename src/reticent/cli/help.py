@@ -15,7 +15,7 @@ COMMANDS = {
 _MAIN = "Options"
 _OPTIONS = {
     "Whose privacy, and who pays": "unit dataset delta ledger rows_each",
-    "What to predict": "task event event_value classes positive threshold class_weight weight",
+    "What to predict": "task event event_value entry competing exposure classes positive threshold class_weight weight",
     "What to learn from": "features exclude schema public extractor graph",
     "The model": "model increasing decreasing start_from method",
     "Teachers' votes": "teacher teachers labels rule",

@@ -16,7 +16,7 @@ from reticent.features.made_up import rows_from_schema
 from reticent.privacy import purposes
 from reticent.profiles.columns import Discovery, discover
 from reticent.profiles.correlations import MOST_NUMBERS_FOR_COVARIANCE, ranks_among
-from reticent.profiles.ranges import Bins, CategoryBins, NumberBins
+from reticent.profiles.ranges import Bins, CategoryBins, NumberBins, with_counted_words
 from reticent.runs.run import Run
 from reticent.tables import (
     CategoryColumn,
@@ -214,7 +214,7 @@ def buy_rows(run: Run, found: Discovery, earlier: Table, kept: Collection[str], 
     numbers = {name: bins for name, bins in found.bins.items() if isinstance(bins, NumberBins)}
     if 1 < len(numbers) <= MOST_NUMBERS_FOR_COVARIANCE:
         cells |= _with_bought_correlations(run, Table(cells, count), numbers, novelty)
-    cells |= {name: bins.with_words(cells[name], run.count.value, generator) for name, bins in numbers.items()}
+    cells = dict(with_counted_words(Table(cells, count), numbers, run.count.value, generator).columns)
     others = {name: column for name, column in found.columns.items() if isinstance(column, TextColumn | VectorColumn)}
     return Table(cells | rows_from_schema(others, count, generator).columns, count, "synthetic rows")
 

@@ -1,5 +1,6 @@
 """One schema for sources whose columns differ, and each source's rows under it."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from reticent.combining.origin import knowledge
 from reticent.errors import InputError
-from reticent.features.columns import Encoding
+from reticent.features.columns import Encoding, NumberEncoding
 from reticent.features.encoding import Encoder, Representation, fit_encoder
 from reticent.features.made_up import ANYTHING_ELSE
 from reticent.features.unread_cells import columns_of
@@ -33,8 +34,9 @@ from reticent.tables import (
     spell,
     text_array,
 )
+from reticent.tables.cells.numerals import are_convertible
 
-_ROWS = 2500
+_ROWS, _FEWEST_AMOUNTS = 2500, 20
 
 
 class Side(NamedTuple):
@@ -89,6 +91,31 @@ class Union:
         rows = _mixture([view.rows for view in views], weights, _ROWS, generator)
         rows.source = STAND_INS
         return cls(_reference(schema, rows, sides, cells), views, notes)
+
+
+def require_same_scales(sides: Sequence[Side], names: Sequence[str]) -> None:
+    """A column that is several times as large at one site, and of the same shape, is likely to be in another unit."""
+    for name in names:
+        held = [(s, c) for s in sides for c in s.encoder.columns if c.name == name and type(c) is NumberEncoding]
+        for (first, ours), (second, theirs) in itertools.combinations(held, 2):
+            if ours.unit and theirs.unit:
+                is_unlike = not are_convertible(ours.unit, theirs.unit)
+            else:
+                is_unlike = _are_rescaled(ours.numbers(first.rows), theirs.numbers(second.rows))
+            if is_unlike:
+                raise InputError(
+                    f"{name!r} seems to be in different units in {first.name} and {second.name}. Convert it at one "
+                    "site and train again. If the units are the same, and the people differ, pass --same-units."
+                )
+
+
+def _are_rescaled(*columns: np.ndarray) -> bool:
+    positive = [numbers[numbers > 0] for numbers in columns]
+    if min(len(np.unique(numbers)) for numbers in positive) < _FEWEST_AMOUNTS:
+        return False
+    low, high = sorted((np.log(np.quantile(numbers, [0.25, 0.5, 0.75])) for numbers in positive), key=np.sum)
+    spreads = np.ptp([low, high], axis=1)
+    return bool(high[0] > low[2] and high[1] - low[1] > np.log(2) and spreads.max() < 2 * spreads.min())
 
 
 def _merged(held: Mapping[int, Column], weights: Sequence[float]) -> tuple[Column, list[int]]:

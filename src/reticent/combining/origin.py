@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from reticent.models.predictors import KernelModel
 from reticent.models.student import Head, Student
 from reticent.runs.receipt import Source
 from reticent.tables import Table, Target
+from reticent.tables.names import renames
 
 ROWS = 2000
 _MOST_UNITS = 1e10
@@ -59,6 +61,13 @@ class Origin:
     @property
     def heads(self) -> list[Head]:
         return [head for head in self.student.heads if isinstance(head, Head)]
+
+    def spelled_as(self, names: Iterable[str]) -> "Origin":
+        """With those of these names that are other spellings of its columns'."""
+        new = renames(self.student.encoder.names, names)
+        columns = (replace(c, name=new.get(c.name, c.name)) for c in self.student.encoder.columns)  # type: ignore[type-var]
+        encoder = replace(self.student.encoder, columns=tuple(columns))
+        return Origin(self.name, replace(self.student, encoder=encoder)) if new else self
 
     def head(self, target: Target) -> Head:
         return next(head for head in self.heads if head.target.name == target.name)

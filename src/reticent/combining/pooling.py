@@ -9,7 +9,7 @@ import numpy as np
 from reticent.accounting.curves import mu_for
 from reticent.combining import adding
 from reticent.combining import adding as averaging
-from reticent.combining.columns import Side, SourceModel, Union, credits
+from reticent.combining.columns import Side, SourceModel, Union, credits, require_same_scales
 from reticent.combining.origin import Origin, knowledge
 from reticent.errors import InputError, listing
 from reticent.features.levels import with_level_counts
@@ -28,7 +28,10 @@ from reticent.training.scorecard import ScorecardRequest, nearest_scorecard, rou
 METHOD = "pool"
 
 
-def pool_students(origins: Sequence[Origin]) -> Student:
+def pool_students(given: Sequence[Origin], *, same_units: bool = False) -> Student:
+    origins: list[Origin] = []
+    for origin in given:
+        origins.append(origin.spelled_as(name for earlier in origins for name in earlier.student.encoder.names))
     for origin in origins[1:]:
         origin.require_targets({target.name: target.classes for target in origins[0].student.targets}, origins[0].name)
     targets, generator = [_agreed(target, origins) for target in origins[0].student.targets], np.random.default_rng(0)
@@ -45,6 +48,8 @@ def pool_students(origins: Sequence[Origin]) -> Student:
     selection, names = _selection(origins), list(dict.fromkeys(name for side in sides for name in side.encoder.names))
     if dropped := [name for name in names if not selection.allows(name)]:
         notes.append(f"Some of the models exclude {listing(dropped)}, so the pooled model does too.")
+    if not same_units:
+        require_same_scales(sides, list(filter(selection.allows, names)))
     union = Union.of(sides, list(filter(selection.allows, names)), generator)
     reference, heads = detailed(union.reference, sources, classes), []
     if all(isinstance(head.model, Scorecard) for origin in used for head in origin.heads):

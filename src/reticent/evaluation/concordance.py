@@ -25,6 +25,7 @@ from reticent.tables import Table
 
 STEPS = 96  # many numbers divide it
 _RANKS_SHARE = 0.5
+_NEVER = 1e30
 # The search for steps starts from the model's pieces of time, with more before the first of them and after the last.
 _BEFORE, _BEYOND = np.array([0, 1e-4, 1e-3, 0.01, 0.1, 0.3]), np.array([1.5, 3, 10, 1000])
 
@@ -52,12 +53,15 @@ class Timeline:
         return int(np.clip(round(float(self.ranks.of(np.array(self.at))) * STEPS), 1, STEPS - 1))
 
     def times(self, rows: Table) -> np.ndarray:
-        return np.asarray(np.nan_to_num(self.head.target.values(rows)))
+        """Someone with a competing event never has this one, and so outlasts everyone."""
+        return np.where(self.head.target.is_competing(rows), _NEVER, np.nan_to_num(self.head.target.values(rows)))
 
     def step(self, rows: Table) -> np.ndarray:
-        times, until = self.times(rows), self.steps_until
-        steps = bin_of(self.ranks.of(times), STEPS)
-        is_by_then = np.where(self.events(rows) == 1, times <= self.at, times < self.at)
+        return self.step_at(self.times(rows), self.events(rows) == 1)
+
+    def step_at(self, times: np.ndarray, is_event: np.ndarray | bool) -> np.ndarray:
+        steps, until = bin_of(self.ranks.of(times), STEPS), self.steps_until
+        is_by_then = np.where(is_event, times <= self.at, times < self.at)
         return np.where(is_by_then, np.minimum(steps, until - 1), np.maximum(steps, until))
 
     def tied(self, edges: np.ndarray, counts: np.ndarray) -> Tied:
@@ -77,7 +81,8 @@ def buy_timeline(
     sample: Sample, share: float, head: TimeHead, events: RowFunction, at: float, sizes: np.ndarray
 ) -> Timeline:
     """`sizes` count the censored rows and the events roughly."""
-    knots = np.r_[head.times[1] * _BEFORE, head.times[1:], head.times[-1] * _BEYOND]
+    ends = head.times[head.times > head.instant]
+    knots = np.r_[ends[0] * _BEFORE, ends, ends[-1] * _BEYOND]
     line = Timeline(head, events, at, Ranks(knots, np.linspace(0, 1, len(knots))), np.zeros(0), 0)
     ranks = buy_ranks(sample, "range of times", _RANKS_SHARE * share, line.ranks, line.times, events, sizes)
     line, salt = replace(line, ranks=ranks), sample.data.budget.entropy.words(1)[0]

@@ -44,17 +44,32 @@ class TimeScores:
 
     @classmethod
     def of(cls, head: TimeHead, predictions: np.ndarray, table: Table) -> "TimeScores":
-        times, events, at = head.target.values(table), head.target.codes(table) == 1, usual_time(head)
-        mean_risk = float(head.risks(predictions, at).mean())
-        return cls(len(table), concordance(times, events, predictions), at, mean_risk, kaplan_meier(times, events, at))
+        target, at = head.target, usual_time(head)
+        times, events, entries = target.values(table), target.codes(table) == 1, target.entries(table)
+        is_competing, mean_risk = target.is_competing(table), float(head.risks(predictions, at).mean())
+        ranking = concordance(np.where(is_competing, np.finfo(float).max, times), events, predictions, entries)
+        return cls(len(table), ranking, at, mean_risk, observed_risk(times, events, at, entries, is_competing))
 
     def __str__(self) -> str:
         risks = f"by {self.at:g}, a mean risk of {self.mean_risk:.1%} against {self.observed_risk:.1%} observed"
         return f"Concordance {self.concordance:.3f} on {self.rows:,} test rows ({risks})"
 
 
-def concordance(times: np.ndarray, events: np.ndarray, scores: np.ndarray) -> float:
-    """Harrell's. Tied scores count half. At one time, a censored row outlasts an event, and two events are no pair."""
+def concordance(times: np.ndarray, events: np.ndarray, scores: np.ndarray, entries: np.ndarray | None = None) -> float:
+    """Harrell's. Tied scores count half. At one time, a censored row outlasts an event, and two events are no pair.
+
+    A row is compared only with the events that come after its entry.
+    """
+    counts = _pairs(times, events, scores)
+    if entries is not None and (is_late := entries > 0).any():
+        is_event = np.r_[np.ones(events.sum(), dtype=bool), np.zeros(is_late.sum(), dtype=bool)]
+        both = np.r_[times[events], entries[is_late]], is_event, np.r_[scores[events], scores[is_late]]
+        counts -= _pairs(*both) - _pairs(times[events], events[events], scores[events])
+    return float(counts[0] / counts[1]) if counts[1] else 0.5
+
+
+def _pairs(times: np.ndarray, events: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The number in which the event has the higher score, and the number in all."""
     order, later, right, pairs = np.lexsort((events, -times)), list[float](), 0.0, 0
     for run in np.split(order, np.flatnonzero((np.diff(times[order]) != 0) | np.diff(events[order])) + 1):
         own = scores[run].tolist()
@@ -63,11 +78,19 @@ def concordance(times: np.ndarray, events: np.ndarray, scores: np.ndarray) -> fl
             pairs += len(own) * len(later)
         for score in own:
             bisect.insort(later, score)
-    return right / pairs if pairs else 0.5
+    return np.array([right, pairs])
 
 
-def kaplan_meier(times: np.ndarray, events: np.ndarray, at: float) -> float:
-    """The risk of the event by then."""
-    order = np.lexsort((~events, times))
-    hazards = events[order] / np.arange(len(times), 0, -1)
-    return float(1 - np.prod(1 - hazards[times[order] <= at]))
+def observed_risk(
+    times: np.ndarray,
+    events: np.ndarray,
+    at: float,
+    entries: np.ndarray | float = 0,
+    is_competing: np.ndarray | bool = False,
+) -> float:
+    """The risk of the event by then: Aalen and Johansen's, which without competing events is Kaplan and Meier's."""
+    moments, places = np.unique(times, return_inverse=True)
+    late = np.sort(np.extract(np.greater(entries, 0), entries))
+    at_risk = np.cumsum(np.bincount(places)[::-1])[::-1] - (len(late) - np.searchsorted(late, moments))
+    own, either = (np.bincount(places, ended) / at_risk for ended in (events, events | is_competing))
+    return float((np.r_[1, np.cumprod(1 - either)[:-1]] * own)[moments <= at].sum())

@@ -11,6 +11,7 @@ import numpy as np
 from reticent.errors import InputError
 from reticent.evaluation.concordance import Timeline, buy_concordances, buy_timeline
 from reticent.evaluation.figures import REACH_OF_A_RANKING, SHARE, Plot, Title, calibration_plots, published
+from reticent.evaluation.incidence import buy_incidence
 from reticent.evaluation.intervals import Interval, Z, half_width, plausible
 from reticent.evaluation.measures import EvaluationSettings, Lead
 from reticent.evaluation.ranks import Ranks, bin_of, buy_ranks
@@ -72,6 +73,7 @@ class TimeMeasures:
         if not found.rows:
             raise InputError(f"In nearly every row, {head.target.why_unusable}, or there are too few rows.")
         notes = (f"Risks are of the event by {head.target.name} {self._at:g}.", *head.cautions(self._extras))
+        notes += ("The concordance is not measured privately where rows enter late.",) * bool(head.target.entry)
         return replace(found, at=self._at, calibration=self._buy_bands(sample, _BANDS_SHARE * share), notes=notes)
 
     def buy_groups(self, sample: Sample, groups: Groups, share: float) -> list[Findings]:
@@ -83,8 +85,13 @@ class TimeMeasures:
     def _buy(self, sample: Sample, groups: Groups, share: float) -> list[tuple[Findings, Lead]]:
         rank = partial(_rank, self._outputs, self._ranks)
         units = min(self._units, 3 * self._events)  # few events give few pairs
-        concordances = buy_concordances(sample, groups, _CONCORDANCE_SHARE * share, self._line, rank, units)
-        risks = self._buy_risks(sample, groups, _CURVE_SHARE * share, _RISK_SHARE * share)
+        for_curve = _CURVE_SHARE * share
+        if self._head.target.entry:  # pairs that were never at risk together cannot be told from the others
+            for_curve += _CONCORDANCE_SHARE * share
+            concordances = [(Interval(0.5, 0, 1), Lead(0.5, 1, 0, rank, 0))] * groups.size
+        else:
+            concordances = buy_concordances(sample, groups, _CONCORDANCE_SHARE * share, self._line, rank, units)
+        risks = self._buy_risks(sample, groups, for_curve, _RISK_SHARE * share)
         found = []
         for (concordance, lead), (rows, mean, observed) in zip(concordances, risks, strict=True):
             figures = {"concordance": concordance, "mean_risk": mean, "prevalence": observed}
@@ -95,7 +102,7 @@ class TimeMeasures:
         count = int(np.clip(np.sqrt(self._units / sample.sigma_for(share)) / 4, 2, 8))
         rank = partial(_rank, self._outputs, self._ranks)
         bands = Groups(lambda rows: bin_of(rank(rows), count), count)
-        ends = self._head.risks(self._ranks.at(np.linspace(0, 1, count + 1)), self._at)
+        ends = np.sort(self._head.risks(self._ranks.at(np.linspace(0, 1, count + 1)), self._at))
         ends[[0, -1]] = 0, 1
         found = self._buy_risks(sample, bands, 0.75 * share, 0.249 * share)
         return tuple(
@@ -120,6 +127,10 @@ class TimeMeasures:
         def risk(rows: Table) -> np.ndarray:
             return np.asarray(line.head.risks(_scores(outputs, rows), line.at) * (line.events(rows) >= 0))
 
+        if line.head.target.entry or line.head.target.competing:
+            sizes, observed = buy_incidence(sample, groups, for_curve, line, edges)
+            means = buy_means(sample, "mean risk", for_mean, risk, groups, sizes)
+            return list(zip(map(sample.rows, sizes.counts), means, observed, strict=True))
         counts, sigma = sample.counts("life table", for_curve, cell, groups.size * size)
         tables = counts.reshape(groups.size, size)
         tied = line.tied(edges, tables.sum(axis=0)[:-1].reshape(-1, 2).T).least_mixed

@@ -14,7 +14,9 @@ import numpy as np
 import scipy
 
 from reticent.tables import Table, codes_among, parse_truths
+from reticent.tables.cells.numerals import PRESSURES
 
+USUAL_DIASTOLIC = 78.0, 12.0  # the mean and the spread among adults, in mmHg
 _NUDGE = 1e-6  # so that rounding cannot put 13:00 in the hour before
 
 
@@ -42,6 +44,16 @@ def _waves(steps: int) -> np.ndarray:
 _WEEK = Cycle(1.0, np.eye(7, dtype=np.float32))
 _YEAR = Cycle(52 / 365.2425, _waves(52))
 _DAY = Cycle(24.0, _waves(24))
+
+
+def _second_pressure() -> Cycle:
+    """It is in a number's thousandths. Its features are a trend, and a bend at each end of the normal range."""
+    pressures = np.arange(1000.0)
+    height = np.clip((pressures - USUAL_DIASTOLIC[0]) / USUAL_DIASTOLIC[1], -3, 3) * (abs(pressures - 110) <= 90)
+    return Cycle(1000.0, np.column_stack([height, np.maximum(height - 1, 0), np.minimum(height + 1, 0)]).astype("f4"))
+
+
+_DIASTOLIC = _second_pressure()
 
 
 class Encoding:
@@ -107,8 +119,8 @@ class NumberEncoding(Encoding):
 
     @property
     def cycles(self) -> tuple[Cycle, ...]:
-        """Only dates have any."""
-        return ()
+        """Only dates and blood pressures have any."""
+        return (_DIASTOLIC,) if self.unit == PRESSURES else ()
 
     @cached_property
     def is_flag(self) -> bool:

@@ -135,12 +135,12 @@ class SqliteConnection:
         with suppress(*self.errors), closing(self):
             self._connect()
             self._insist("VACUUM")
-            self._insist("PRAGMA wal_checkpoint(TRUNCATE)", answer=0)
+            self._checkpoint("TRUNCATE")
 
     def commit(self) -> None:
         self.execute("COMMIT")
         # Also after a mere read, which may have seen a commit that a crash left in the log.
-        self._insist("PRAGMA wal_checkpoint(FULL)", answer=0)
+        self._checkpoint("FULL")
         self._last_seen = self._path.stat()
 
     def close(self) -> None:
@@ -148,6 +148,16 @@ class SqliteConnection:
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
+
+    def _checkpoint(self, mode: str) -> None:
+        """It waits for the writers' lock. With no patience it would go ahead without it, and up to SQLite 3.51.2 a
+        writer that starts the log afresh at that moment can lose its commit.
+        """
+        self.execute(f"PRAGMA busy_timeout={_PATIENCE_SECONDS * 1000:.0f}")
+        try:
+            self._insist(f"PRAGMA wal_checkpoint({mode})", answer=0)
+        finally:
+            self.execute("PRAGMA busy_timeout=0")
 
     def _connect(self) -> None:
         prepare(self._path)
@@ -164,7 +174,8 @@ class SqliteConnection:
                 raise damaged(self._path) from error
             raise
         mark_as_created(self._path)
-        # SQLite's own pauses grow to 100 ms, and a process that pauses in a checkpoint holds up all the others.
+        self.execute("PRAGMA wal_autocheckpoint=0")  # those run without the writers' lock
+        # SQLite's own pauses grow to 100 ms, so `_insist` does the waiting.
         self.execute("PRAGMA busy_timeout=0")
         self._insist("PRAGMA journal_mode=WAL", answer="wal")
         # The checkpoint that ends every commit flushes the log and then the file, so COMMIT need not flush as well.

@@ -13,6 +13,7 @@ from reticent.models.predictors import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE, Kern
 from reticent.models.reasons import effects, worded
 from reticent.tables import NumberTarget, Table, TimeTarget, spell
 from reticent.targets.conformal import Intervals
+from reticent.targets.times import INSTANT
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,11 @@ class NumberHead(ValueHead):
         return next((level for level in levels if self.intervals.radius(level) is not None), None)
 
     def summary(self) -> dict[str, Any]:
-        return {"range": self.link[1, [0, -1]].tolist(), "highest_interval": self.highest_level}
+        return {
+            "range": self.link[1, [0, -1]].tolist(),
+            "highest_interval": self.highest_level,
+            "exposure": self.target.exposure,
+        }
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,12 @@ class TimeHead(ValueHead):
     times: np.ndarray  # from 0 to the end of the follow-up
     baseline: np.ndarray  # the cumulative hazard at each, for a prediction of 0
     survival: np.ndarray  # the share of all rows with no event by each
+    slopes: np.ndarray | None = None  # if effects change with time, what a prediction is multiplied by in each piece
+
+    @property
+    def instant(self) -> float:
+        """The end of a first piece that stands for time 0 itself, or 0 if there is none."""
+        return float(self.times[1]) if self.times[1] <= INSTANT * self.times[-1] else 0.0
 
     def points(self, encoder: Encoder, table: Table) -> np.ndarray:
         return POINTS_IN_A_LOGIT * self.outputs(encoder, table)
@@ -137,13 +148,17 @@ class TimeHead(ValueHead):
         exposures = ((alive[:, 1:] + alive[:, :-1]) / 2) @ -np.diff(np.log(self.survival + 1e-9))
         return np.asarray(1 - alive[:, -1] - exposures)[:, None]
 
-    def cumulative_hazard(self, time: float) -> float:
-        """After the follow-up, the last hazard goes on."""
-        last = (self.baseline[-1] - self.baseline[-2]) / (self.times[-1] - self.times[-2])
-        return float(np.interp(time, self.times, self.baseline) + last * max(time - self.times[-1], 0))
-
     def risks(self, predictions: np.ndarray, time: float) -> np.ndarray:
-        return np.asarray(-np.expm1(-self.cumulative_hazard(time) * np.exp(predictions)))
+        """After the follow-up, the last hazard goes on."""
+        passed = np.maximum(max(time, self.instant) - self.times[:-1], 0) / np.diff(self.times)
+        hazards = np.diff(self.baseline) * np.r_[np.minimum(passed[:-1], 1), passed[-1]]
+        if self.slopes is None:
+            return np.asarray(-np.expm1(-hazards.sum() * np.exp(predictions)))
+        by_piece = (
+            hazard * np.exp((slope * predictions).clip(max=30))
+            for hazard, slope in zip(hazards, self.slopes, strict=True)
+        )
+        return np.asarray(-np.expm1(-sum(by_piece)))
 
     def extras(self, predictions: np.ndarray, wanted: Extras) -> dict[str, np.ndarray]:
         super().extras(predictions, replace(wanted, times=()))
@@ -159,4 +174,6 @@ class TimeHead(ValueHead):
 
     def summary(self) -> dict[str, Any]:
         curves = {"times": self.times, "survival": self.survival, "cumulative_hazard": self.baseline}
-        return {"event": self.target.event} | {name: curve.tolist() for name, curve in curves.items()}
+        curves |= {} if self.slopes is None else {"slopes": self.slopes}
+        roles = {"event": self.target.event, "entry": self.target.entry, "competing": list(self.target.competing)}
+        return roles | {name: curve.tolist() for name, curve in curves.items()}

@@ -103,6 +103,13 @@ class TrainOptions(LearnsPrivately):
         None,
         flag="--from",
     )
+    entry: str | None = option("COL", "For survival, the time from which each row was watched. [default: 0]", None)
+    competing: Any = option(
+        "VALUE...", "For survival, a value of --event that rules the event out, such as prepaid.", None
+    )
+    exposure: str | None = option(
+        "COL", "For a count, how long each row was watched. The model predicts the rate.", None
+    )
     weight: str | None = option("COL", "The column that says how much each row counts, from 0 up.", None)
     labels: str = option("KIND", "With votes, what is released: residuals, scores, shares, hard or centres.", "auto")
     rule: str = option("gaussian|stable|sparse-vector", "With votes, how they become labels.", "gaussian")
@@ -172,3 +179,4 @@ class PoolOptions:
     models: Any = option("DIR...", "Two or more folders that `train` or `pool` made, or in Python the models.")
     _: KW_ONLY
     out: Location | None = option("DIR", "The folder to write. It must not exist yet.", None)
+    same_units: bool = option("", "Say that the models measure their columns alike, however unlike they look.", False)

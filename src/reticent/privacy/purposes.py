@@ -76,6 +76,7 @@ COVARIANCE = _purpose("covariance", Stage.COLUMNS, 0.025, 0.025)
 CENTRES = _purpose("centre of", Stage.COLUMNS, 0.03, 0.03)
 LIKENESS = _purpose("likeness of the public rows", Stage.COLUMNS, 0.001, 0.008)
 LEVELS = _purpose("people at each level", Stage.COLUMNS, 0.005, 0.03)
+SPECIAL_CODES = _purpose("special codes", Stage.COLUMNS, 0.002, 0.03)
 CHANGES = _purpose("changes in the columns", Stage.COLUMNS, 0.005, 0.2)
 NEW_CATEGORIES = _purpose("new categories", Stage.COLUMNS, 0.005, 0.03)
 

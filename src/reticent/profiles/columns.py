@@ -29,7 +29,7 @@ from reticent.tables import (
     TextColumn,
     category_keys,
 )
-from reticent.tables.cells.dates import USUAL_DAYS
+from reticent.tables.cells.dates import ERAS
 from reticent.tables.cells.numerals import UNITS
 from reticent.tables.schema.inference import (
     CODE,
@@ -173,9 +173,7 @@ def _buy_types(
     found = bins_from_scales(scales, missing, sigma) if scales else {}
     for name in dates:
         whole = not mixes[name].holds(0.1, DATE_AND_TIME)
-        found[name] = NumberBins(
-            np.array(USUAL_DAYS[:1]), np.array(USUAL_DAYS[1:]), whole, np.r_[units, 0], DateColumn()
-        )
+        found[name] = NumberBins(np.array(ERAS[:-1]), np.array(ERAS[1:]), whole, np.r_[0, units, 0, 0, 0], DateColumn())
     for name, column in declared.items():
         if column and (column.bounds or name in found):
             found[name] = within(found.get(name), column, units)

@@ -1,13 +1,16 @@
 """Cutting a column into bins, with no bounds to start from. Rows are counted by bin, and made up from bins."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from reticent.features.columns import USUAL_DIASTOLIC
 from reticent.features.made_up import ANYTHING_ELSE
 from reticent.privacy import PrivateDataset, purposes
-from reticent.tables import CategoryColumn, Cells, DateColumn, NumberColumn, Table, codes_among, spell, text_array
+from reticent.tables import CategoryColumn, Cells, DateColumn, NumberColumn, Table, codes_among, text_array
+from reticent.tables.cells.numerals import PRESSURES
 from reticent.tables.cells.values import parse_quantities
 
 # A column cut into bins. Counting rows by bin is how they are bought; drawing from bins is how stand-ins are made.
@@ -40,24 +43,9 @@ class NumberBins:
     def draw(self, codes: np.ndarray, generator: np.random.Generator) -> Cells:
         lows, highs = np.append(self.lows, np.nan)[codes], np.append(self.highs, np.nan)[codes]
         numbers = lows + (highs - lows) * generator.random(len(codes))
+        if self.kind.unit == PRESSURES:
+            return np.floor(numbers) + generator.normal(*USUAL_DIASTOLIC, len(codes)).clip(30, 150).round() / 1000
         return np.floor(numbers) if self.whole else numbers
-
-    def with_words(self, numbers: np.ndarray, units: float, generator: np.random.Generator) -> Cells:
-        """Each word takes the place of the drawn numbers that are nearest to its own value, or of missing ones."""
-        if not self.word_counts:
-            return numbers
-        cells, is_free = (
-            np.array([spell(number) for number in numbers], dtype=object),
-            np.ones(len(numbers), dtype=bool),
-        )
-        values = parse_quantities(text_array(self.kind.words), self.kind.unit)
-        for word, value, count in zip(self.kind.words, values, self.word_counts, strict=True):
-            gaps = ~np.isnan(numbers) if np.isnan(value) else np.abs(numbers - value)
-            nearest = np.lexsort((generator.random(len(numbers)), gaps, ~is_free))[
-                : round(len(numbers) * count / units)
-            ]
-            cells[nearest], is_free[nearest] = word, False
-        return text_array(cells)
 
 
 @dataclass(frozen=True)
@@ -77,6 +65,26 @@ class CategoryBins:
 
 
 Bins = NumberBins | CategoryBins
+
+
+def with_counted_words(rows: Table, bins: Mapping[str, Bins], units: float, generator: np.random.Generator) -> Table:
+    cells = dict(rows.columns)
+    for name, own in bins.items():
+        if isinstance(own, NumberBins) and own.word_counts:
+            shares = dict(zip(own.kind.words, np.divide(own.word_counts, units), strict=True))
+            cells[name] = with_words(rows, name, own.kind.unit, shares, generator)
+    return rows.with_columns(cells)
+
+
+def with_words(rows: Table, name: str, unit: str, shares: Mapping[str, float], generator: np.random.Generator) -> Cells:
+    """Each word takes the place of the made-up numbers that are nearest to its own value, or of missing ones."""
+    numbers, cells = rows.numbers(name, unit), np.array(rows.text(name).to_pylist(), dtype=object)
+    is_free = np.ones(len(numbers), dtype=bool)
+    for (word, share), value in zip(shares.items(), parse_quantities(text_array(shares), unit), strict=True):
+        gaps = ~np.isnan(numbers) if np.isnan(value) else np.abs(numbers - value)
+        nearest = np.lexsort((generator.random(len(numbers)), gaps, ~is_free))[: round(len(numbers) * share)]
+        cells[nearest], is_free[nearest] = word, False
+    return text_array(cells)
 
 
 # Finding where a column's numbers lie, with no bounds to start from.
@@ -131,7 +139,7 @@ def within(bins: NumberBins | None, declared: NumberColumn, units: float) -> Num
     """The scales that were found, cut to a declared range. A generous range says little of where the numbers lie."""
     low, high = declared.bounds or (-np.inf, np.inf)
     if bins is not None and declared.bounds and isinstance(declared, DateColumn):
-        return replace(bins, lows=np.array([low]), highs=np.array([high + bins.whole]), kind=declared)
+        return NumberBins(np.array([low]), np.array([high + bins.whole]), bins.whole, np.r_[units, 0], declared)
     if bins is not None:
         lows, highs = np.maximum(bins.lows, low), np.minimum(bins.highs, high + bins.whole)
         if (kept := lows <= highs).any():
@@ -157,7 +165,7 @@ def refine(data: PrivateDataset, bins: dict[str, NumberBins], units: float) -> d
         for name, cut in finer.items():
             bins[name] = _without_empty(replace(cut, counts=counts[name]), sigma) or bins[name]
         coarse = [name for name in coarse if _is_coarse(bins[name])]
-    return bins
+    return {name: _without_empty(own, 0) or own for name, own in bins.items()}
 
 
 def _cut(bins: NumberBins, worth_a_bin: float) -> NumberBins:

@@ -14,7 +14,7 @@ from reticent.features.vectors import UnitLength, VectorEncoding
 from reticent.privacy import purposes
 from reticent.profiles.columns import Discovery, buy_identifiers, discover
 from reticent.profiles.correlations import correlate
-from reticent.profiles.ranges import Bins, CategoryBins, NumberBins
+from reticent.profiles.ranges import Bins, CategoryBins, NumberBins, with_counted_words
 from reticent.profiles.reference import BOTH, STAND_INS, Reference
 from reticent.runs.run import Run
 from reticent.tables import (
@@ -114,10 +114,9 @@ def _stand_ins(run: Run, found: Discovery) -> Table:
         name: bins.draw(generator.choice(len(bins.counts), count, p=bins.counts / bins.counts.sum()), generator)
         for name, bins in found.bins.items()
     }
-    scalars = correlate(run, Table(columns, count), found.bins)
-    for name, bins in found.bins.items():
-        if isinstance(bins, NumberBins):
-            scalars.columns[name] = bins.with_words(scalars.columns[name], run.count.value, generator)
+    scalars = with_counted_words(
+        correlate(run, Table(columns, count), found.bins), found.bins, run.count.value, generator
+    )
     others = {name: column for name, column in found.columns.items() if isinstance(column, TextColumn | VectorColumn)}
     return Table(scalars.columns | rows_from_schema(others, count, generator).columns, count, STAND_INS)
 

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+import httptools
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
@@ -59,9 +60,29 @@ class LimitedConnection(HttpToolsProtocol):
                 return self.transport.close()
             part, data = data[:room], data[room:]
             self._header_bytes += len(part)
-            super().data_received(part)
+            self._parse(part)
+
+    def _parse(self, data: bytes) -> None:
+        """The parser takes what follows `Upgrade: h2c` for another protocol, so it gets the request without that."""
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+        except httptools.HttpParserUpgrade as upgrade:
+            if (method := self.parser.get_method()) == b"CONNECT":
+                return self.send_400_response("Invalid HTTP request received.")
+            kept = b"".join(b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+            self.parser = httptools.HttpRequestParser(self)
+            self._parse(b"%b %b HTTP/1.1\r\n%b\r\n%b" % (method, self.url, kept, data[upgrade.args[0] :]))
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
 
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         super().on_headers_complete()
         self._header_bytes = 0
         self._set_deadline(+1)

@@ -21,7 +21,7 @@ from reticent.options.option import Location
 from reticent.options.using import OpensModel
 from reticent.progress import log
 from reticent.store.estimators import PICKLE, SKOPS, LearnerError, dump_estimators, load_estimators
-from reticent.store.load_check import REPLAY, check_replay, likely_cause, record_replay, versions_behind
+from reticent.store.load_check import REPLAY, check_replay, check_shapes, likely_cause, record_replay, versions_behind
 from reticent.store.records import Attachments, from_record, to_record
 from reticent.store.upgrade import load_pickle, upgraded
 
@@ -48,7 +48,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     content = _read(folder, MANIFEST)
     try:
         manifest = json.loads(content)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST} is not valid JSON") from error
     if not isinstance(manifest, dict) or not isinstance(manifest.get("format_version"), int):
         raise damaged(folder, f"{MANIFEST} has no format version")
@@ -138,7 +138,15 @@ def load(folder: Location, *, trust: bool = False, ledger: Location | None = Non
         raise InputError(f"{error} {likely_cause(manifest.get('versions'))}") from error
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        MemoryError,
+        RecursionError,
+        zipfile.BadZipFile,
+    ) as error:
         raise damaged(path, describe(error)) from error
 
 
@@ -197,6 +205,8 @@ def _from_files(files: dict[str, bytes], trust: bool, ledger: Location | None) -
             check_replay(model, files[REPLAY])
         except Exception as error:
             raise LearnerError(f"This model's learner no longer answers as it did ({describe(error)}).") from error
+    elif isinstance(model, Student) and not attachments.estimators:
+        check_shapes(model)
     return model
 
 

@@ -50,6 +50,14 @@ def check_replay(model: Model, replay: bytes) -> None:
         raise ValueError(f"its scores have changed on {differs.sum()} of {len(differs)} made-up rows")
 
 
+def check_shapes(model: Model) -> None:
+    """Raises whatever arrays that do not fit each other would raise at the first answer."""
+    rows = rows_from_schema(model.trial_schema(), 2, np.random.default_rng(0))
+    with muted():
+        if any(len(model.trial_scores(rows, target)) != len(rows) for target in range(len(model.targets))):
+            raise ValueError("its arrays have the wrong shapes")
+
+
 def _scores(model: Model, rows: Table) -> np.ndarray:
     with isolated(0), one_thread(), muted():  # ties between neighbours can depend on the number of threads
         return np.hstack([model.trial_scores(rows, target) for target in range(len(model.targets))])

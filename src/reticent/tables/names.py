@@ -53,12 +53,17 @@ def names_up_to(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def renames(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
-    """From a table's names to the wanted ones that differ from them only in case or spacing."""
+    """From a table's names to the wanted ones that differ from them only in case or in what parts their words."""
     present, asked = set(names), set(wanted)
-    if not (lacking := {folded(name): name for name in sorted(asked - present)}):
+    if not (lacking := {bare_name(name): name for name in sorted(asked - present)}):
         return {}
-    spare = Counter(folded(name) for name in present - asked)
-    return {name: lacking[key] for name in present - asked if (key := folded(name)) in lacking and spare[key] == 1}
+    spare = Counter(bare_name(name) for name in present - asked)
+    return {name: lacking[key] for name in present - asked if (key := bare_name(name)) in lacking and spare[key] == 1}
+
+
+def bare_name(name: str) -> str:
+    """Marks between digits are kept, as a.1.1 is not a.11."""
+    return re.sub(r"(?<=[^\W\d_])[ _.-]+|[ _.-]+(?=[^\W\d_])", "", folded(name))
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

@@ -11,6 +11,7 @@ import scipy
 from reticent.errors import InputError, listing
 from reticent.privacy import PrivateDataset, purposes
 from reticent.tables import Table, Target, Task, codes_among, parse_numbers, text_array
+from reticent.tables.cells.categories import merged_spellings
 from reticent.tables.cells.values import NO_LABEL
 from reticent.tables.limits import require_few_classes
 from reticent.tables.reading.roles import USE_REGRESSION
@@ -153,11 +154,12 @@ def _found(data: PrivateDataset, name: str, units: Count, part: float, positive:
         float(np.clip(units.value * data.budget.mu / 150_000, purposes.CLASS_LIST.least, 0.08)),
         partial(Table.text, name=name),
     )
-    shown: dict[str, int] = {}
+    spelled: dict[str, int] = {}
     has_tail = False
     for is_second in (False, True):
         share = (purposes.CLASS_LIST.most if has_tail else 0.15) if is_second else first
-        shown |= data.common_keys(purposes.CLASS_LIST.of(name), share * part, _KEY_SHARE * part / 2, [labels])[0]
+        spelled |= data.common_keys(purposes.CLASS_LIST.of(name), share * part, _KEY_SHARE * part / 2, [labels])[0]
+        shown = merged_spellings(spelled)
         classes = sorted(label for label in shown if label not in NO_LABEL)
         unlisted = units.value - sum(shown.values())
         if unlisted < 3 * math.hypot(units.sigma, data.budget.events[-1].sigma * math.sqrt(len(shown))):

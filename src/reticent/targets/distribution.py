@@ -226,7 +226,7 @@ def unit_radius(data: PrivateDataset) -> float:
     return _RADIUS_OF_A_UNIT if data.unit else 1.0
 
 
-def triangles(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def linear_splines(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """Values by knots. Each value is shared between its two nearest knots, so that their mean is the value."""
     return np.column_stack([np.interp(values, knots, peak) for peak in np.eye(len(knots))])
 

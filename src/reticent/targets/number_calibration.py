@@ -12,7 +12,7 @@ import scipy
 
 from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import Table
-from reticent.targets.distribution import triangles, unit_radius
+from reticent.targets.distribution import linear_splines, unit_radius
 from reticent.targets.numbers import OUTPUT_SCALE, Numbers, Spike
 from reticent.targets.weights import row_weights
 
@@ -33,7 +33,7 @@ def buy_mean_residual(
     def places(rows: Table) -> np.ndarray:
         residuals = residual(rows)
         return np.asarray(
-            triangles(np.nan_to_num(residuals), ladder) * (~np.isnan(residuals) * row_weights(rows))[:, None]
+            linear_splines(np.nan_to_num(residuals), ladder) * (~np.isnan(residuals) * row_weights(rows))[:, None]
         )
 
     counts, sigma = data.unit_sum(purposes.CALIBRATION, min(share, data.budget.share_left), places, unit_radius(data))
@@ -122,14 +122,14 @@ def _buy_shape(
     centred = grid - typical.mean()
     terms = [np.full(len(grid), _SHIFT_SPREAD * max(spread, 0.2)), _TILT_SPREAD * centred]
     if bends:
-        terms += [*(_BEND_SPREAD * triangles(grid, knots).T)]
+        terms += [*(_BEND_SPREAD * linear_splines(grid, knots).T)]
     if warp.is_curved:  # a skew that comes from the noise alone calls for a straighter link
         terms.append(0.15 * warp.scale * np.minimum(centred**2, 9))
     scales = warp.slope(first)
     flatness = np.minimum(np.gradient(first, grid) / scales, 1)[:, None] if warp.is_curved else 1  # near the origin
     ways, looks = np.column_stack(terms) * flatness, (0.4, 0.6) if warp.is_curved or spread < 0.5 else (1,)
     moves = np.column_stack([np.interp(typical, grid, way) for way in ways.T])
-    under, precision, pull = triangles(typical, knots), np.eye(ways.shape[1]), np.zeros(ways.shape[1])
+    under, precision, pull = linear_splines(typical, knots), np.eye(ways.shape[1]), np.zeros(ways.shape[1])
     values, weights, radius = first, np.zeros_like(ways[0]), _RADIUS * spread
     for part in looks:
         sums = partial(_shape_sums, outcome, grid, values, scales * radius, knots)
@@ -194,7 +194,7 @@ def _shape_sums(
 ) -> np.ndarray:
     outputs = _outputs(rows)
     residuals = (outcome.target.values(rows) - np.interp(outputs, grid, values)) / np.interp(outputs, grid, radii)
-    under = triangles(outputs, knots) * (~np.isnan(residuals) * row_weights(rows))[:, None]
+    under = linear_splines(outputs, knots) * (~np.isnan(residuals) * row_weights(rows))[:, None]
     return np.hstack([under * np.nan_to_num(residuals).clip(-1, 1)[:, None], _WEIGHT_OF_COUNTS * under])
 
 

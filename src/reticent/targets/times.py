@@ -16,7 +16,7 @@ from reticent.errors import InputError
 from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import Table, Task, TimeTarget
 from reticent.tables.reading.roles import NAME_THE_EVENT
-from reticent.targets.distribution import Distribution, buy_distribution, triangles, unit_radius
+from reticent.targets.distribution import Distribution, buy_distribution, linear_splines, unit_radius
 from reticent.targets.outcome import USUAL_BAR, Count
 from reticent.targets.weights import row_weights
 
@@ -32,7 +32,12 @@ _STEP_SPREAD, _SCALE_SPREAD, _SIZE_SPREAD = 0.5, 0.35, 0.5
 _CENSORING_SPREAD = 4.0  # of its log-odds at an edge
 _BEND_SPREAD = 0.15  # of the log-hazard of a group, for each unit of the scores' spread
 _LEAST_SLOPE = 0.2  # so that the order of scores is kept
+_JOINING_SPREAD = 1.0  # of the change in the logarithm of the share that is watched, where rows enter late
+_STEP_AFTER_AN_INSTANT = 3.0
+_DRIFT_SPREAD = 1.0  # of the change in the log-ratios' own spread, from one piece to the next
+_CLEAR_CHANGE = 12.0  # in χ², with the prior's own cost paid
 _ROWS_IN_A_GROUP = 40
+INSTANT = 1e-6  # the length of a piece that stands for time 0, as a share of the follow-up
 
 
 class LifeTable(NamedTuple):
@@ -51,6 +56,8 @@ class Hazards:
     events: float
     knots: np.ndarray  # rising scores
     bends: np.ndarray  # what is added at each
+    followed: np.ndarray  # the share of the rows without an event that are watched: at the start, and in each piece
+    slopes: np.ndarray | None = None  # if effects change with time, what a log-ratio is multiplied by in each piece
 
     def log_ratios(self, scores: np.ndarray) -> np.ndarray:
         steps = np.maximum(np.diff(self.bends), (_LEAST_SLOPE - 1) * self.scale * np.diff(self.knots))
@@ -59,24 +66,74 @@ class Hazards:
         )
 
 
+@dataclass(frozen=True)
+class Pieces:
+    """The pieces of time, and how a row is counted in them. Rows are followed up to the last edge."""
+
+    target: TimeTarget
+    edges: np.ndarray
+    # For competing events. Such a row stays at risk for as long as others were watched (Fine and Gray; Geskus), so the
+    # hazards give the cumulative incidence. Until that is known, it counts as the event.
+    followed: np.ndarray | None = None
+
+    @property
+    def has_instant(self) -> bool:
+        """Whether the first piece stands for time 0 itself."""
+        return bool(self.edges[1] <= INSTANT * self.edges[-1])
+
+    def times(self, rows: Table) -> np.ndarray:
+        return np.maximum(np.nan_to_num(self.target.values(rows)), self.edges[1] * self.has_instant)
+
+    def is_event(self, rows: Table) -> np.ndarray:
+        is_any = (self.target.codes(rows) == 1) | (self.target.is_competing(rows) & (self.followed is None))
+        return np.asarray(is_any & (self.times(rows) <= self.edges[-1]))
+
+    def cells(self, rows: Table) -> np.ndarray:
+        """An entry counts as the opposite of leaving. So one person's periods add up to one row."""
+        times, is_event, edges = self.times(rows), self.is_event(rows)[:, None], self.edges
+        piece, leaving = np.searchsorted(edges[1:-1], times), linear_splines(times, edges)
+        if self.followed is not None:
+            leaving = np.where(self.target.is_competing(rows)[:, None], self._later_leaving()[piece], leaving)
+        leaving = leaving * ~is_event
+        if self.target.entry:
+            leaving = leaving - linear_splines(np.nan_to_num(self.target.entries(rows)), edges)
+        cells = np.hstack([(piece[:, None] == np.arange(len(edges) - 1)) * is_event, leaving])
+        return np.asarray(cells * ((self.target.codes(rows) >= 0) * row_weights(rows))[:, None])
+
+    def exposures(self, rows: Table, baseline: np.ndarray) -> np.ndarray:
+        """Each row's cumulative hazard while it was at risk, with a ratio of 1."""
+        exposures = np.interp(times := self.times(rows), self.edges, baseline)
+        if self.followed is not None:
+            later = (self._later_leaving() @ baseline)[np.searchsorted(self.edges[1:-1], times)]
+            exposures = np.where(self.target.is_competing(rows), later, exposures)
+        return np.asarray(exposures - np.interp(np.nan_to_num(self.target.entries(rows)), self.edges, baseline))
+
+    def _later_leaving(self) -> np.ndarray:
+        """Pieces by edges: when someone who is watched in a piece would have been censored."""
+        assert self.followed is not None
+        leaving = -np.diff(self.followed, append=0)
+        return np.asarray(np.triu(leaving / self.followed[:, None])[1:])
+
+
 def buy_life_table(
     data: PrivateDataset,
     purpose: str,
     share: float,
-    target: TimeTarget,
-    edges: np.ndarray,
-    groups: tuple[RowFunction, int] | None = None,
+    pieces: Pieces,
+    sizes: np.ndarray,
+    group: RowFunction | None = None,
 ) -> LifeTable:
-    counts, sigma = data.unit_sum(purpose, share, partial(_cells, target, edges, groups), unit_radius(data))
-    return LifeTable(counts.reshape(-1, 2 * len(edges) - 1), sigma)
+    """`sizes` are rough numbers of units, for each group."""
+    radius = max(unit_radius(data), math.sqrt(2) * bool(pieces.target.entry))
+    counts, sigma = data.unit_sum(purpose, share, partial(_cells, pieces, group and (group, len(sizes))), radius)
+    counts = counts.reshape(-1, 2 * len(pieces.edges) - 1)
+    if pieces.target.entry:  # as if all had been there at the start, and had left until their entry
+        counts[:, len(pieces.edges) - 1] += sizes
+    return LifeTable(counts, sigma)
 
 
-def _cells(target: TimeTarget, edges: np.ndarray, groups: tuple[RowFunction, int] | None, rows: Table) -> np.ndarray:
-    times, codes = np.nan_to_num(target.values(rows)), target.codes(rows)
-    is_event = (codes == 1) & (times <= edges[-1])
-    pieces = np.searchsorted(edges[1:-1], times)[:, None] == np.arange(len(edges) - 1)
-    cells = np.hstack([pieces * is_event[:, None], triangles(times, edges) * ~is_event[:, None]])
-    cells *= ((codes >= 0) * row_weights(rows))[:, None]
+def _cells(pieces: Pieces, groups: tuple[RowFunction, int] | None, rows: Table) -> np.ndarray:
+    cells = pieces.cells(rows)
     if groups is None:
         return cells
     group = groups[0](rows)
@@ -84,31 +141,62 @@ def _cells(target: TimeTarget, edges: np.ndarray, groups: tuple[RowFunction, int
 
 
 def fit_hazards(
-    edges: np.ndarray, whole: LifeTable, split: LifeTable | None, scores: list[np.ndarray], *, bends: bool = False
+    time: Pieces, whole: LifeTable, split: LifeTable | None, scores: list[np.ndarray], *, bends: bool = False
 ) -> Hazards:
+    """Proportional hazards; or, with `bends`, ones whose ratios change with time, if that fits far better."""
+    steady, misfit = _fitted(time, whole, split, scores, bends=bends, changes=False)
+    if not bends or len(scores) < 2:
+        return steady
+    changing, least = _fitted(time, whole, split, scores, bends=bends, changes=True)
+    return changing if misfit - least > _CLEAR_CHANGE else steady
+
+
+def _fitted(
+    time: Pieces, whole: LifeTable, split: LifeTable | None, scores: list[np.ndarray], *, bends: bool, changes: bool
+) -> tuple[Hazards, float]:
     """By least squares on both tables. `scores` are typical ones for each group of the `split` table.
 
     Each group is censored in its own way, so scores that go with longer follow-up do not bias the hazards.
     """
-    pieces, groups = len(edges) - 1, len(scores)
+    edges, pieces, groups = time.edges, len(time.edges) - 1, len(scores)
     sizes = np.array([len(own) for own in scores]) / sum(map(len, scores)) * max(whole.counts.sum(), whole.sigma)
     samples = np.array([np.quantile(own, (np.arange(_ROWS_IN_A_GROUP) + 0.5) / _ROWS_IN_A_GROUP) for own in scores])
     rate = max(whole.counts[0, :pieces].sum(), whole.sigma) / sizes.sum() / edges[-1]
-    cuts, knots = np.cumsum([1, groups, groups, pieces, pieces, groups]), samples.mean(axis=1)
-    bend_spread = _BEND_SPREAD * bends * np.concatenate(scores).std()
+    cuts, knots = np.cumsum([1, groups, groups, pieces, pieces, groups, groups * pieces]), samples.mean(axis=1)
+    spread = float(np.concatenate(scores).std()) + 1e-9
+    widths, step_spreads = np.diff(edges), np.full(pieces - 1, _STEP_SPREAD)
+    if time.has_instant:  # its hazard has nothing to do with the next piece's
+        widths[0], step_spreads[0] = widths[1], _STEP_AFTER_AN_INSTANT
+    events_by_piece = np.maximum(whole.counts[0, :pieces], whole.sigma)
 
     def unpacked(values: np.ndarray) -> tuple[Hazards, np.ndarray]:
-        (scale,), bent, growth, steps, censoring, by_group, by_both = np.split(values, cuts)
-        logs = 3 * steps[0] + _STEP_SPREAD * np.r_[0, np.cumsum(steps[1:])]
-        baseline = np.r_[0, np.cumsum(rate * np.diff(edges) * np.exp(logs.clip(-20, 20)))]
+        (scale,), bent, growth, steps, censoring, by_group, by_both, drift = np.split(values, cuts)
+        logs = 3 * steps[0] + np.r_[0, np.cumsum(step_spreads * steps[1:])]
+        hazards = rate * widths * np.exp(logs.clip(-20, 20))
         scale, rows = np.exp(_SCALE_SPREAD * scale), sizes * np.exp(_SIZE_SPREAD * growth)
-        found = Hazards(baseline, float(scale), baseline, rows.sum(), 0, knots, bend_spread * bent)
-        alive = np.exp(-np.exp(found.log_ratios(samples).clip(-30, 30))[:, :, None] * baseline).mean(axis=1)
+        baseline, slopes = np.r_[0, np.cumsum(hazards)], np.ones(pieces)
+        if changes:
+            drift = _DRIFT_SPREAD / spread * np.cumsum(drift)
+            slopes += drift - np.average(drift, weights=events_by_piece)
+        found = Hazards(
+            baseline, float(scale), baseline, rows.sum(), 0, knots, _BEND_SPREAD * bends * spread * bent, rows
+        )
+        by_piece = np.exp((found.log_ratios(samples)[:, :, None] * slopes).clip(-30, 30)) * hazards
+        alive = np.column_stack([np.ones(groups), np.exp(-by_piece.cumsum(axis=2)).mean(axis=1)])
         own = (by_group[:, None] + by_both.reshape(groups, pieces)) * (groups > 1) * 0.7
-        leaving = np.column_stack([scipy.special.expit(_CENSORING_SPREAD * censoring - 2 + own), np.ones(groups)])
-        followed = np.column_stack([np.ones(groups), np.cumprod(1 - leaving[:, :-1], axis=1)])
-        counts = rows[:, None] * np.hstack([-np.diff(alive) * followed[:, 1:], alive * followed * leaving])
-        return replace(found, survival=rows @ alive / rows.sum(), events=counts[:, :pieces].sum()), counts
+        if time.target.entry:  # more rows may join than leave
+            staying = np.exp(_JOINING_SPREAD * (censoring + own / _CENSORING_SPREAD))
+        else:
+            staying = 1 - scipy.special.expit(_CENSORING_SPREAD * censoring - 2 + own)
+        followed = np.column_stack([np.ones(groups), np.cumprod(staying, axis=1)])
+        counts = rows[:, None] * np.hstack([-np.diff(alive) * followed[:, 1:], -alive * np.diff(followed, append=0)])
+        return replace(
+            found,
+            survival=rows @ alive / rows.sum(),
+            events=counts[:, :pieces].sum(),
+            followed=rows @ followed / rows.sum(),
+            slopes=slopes if changes else None,
+        ), counts
 
     def expected(values: np.ndarray) -> np.ndarray:
         together = (counts := unpacked(values)[1]).sum(axis=0)
@@ -123,12 +211,13 @@ def fit_hazards(
     tables = [whole, split] if split else [whole]
     seen = np.concatenate([table.counts.ravel() for table in tables])
     noise = np.concatenate([np.full(table.counts.size, table.sigma**2 + 1) for table in tables])
-    best, counts = np.zeros(cuts[-1] + groups * pieces), np.maximum(seen, 0)
+    best, counts = np.zeros(cuts[-1] + changes * pieces), np.maximum(seen, 0)
     for _ in range(2):  # weights that come from the counts themselves favour low ones, so the fit's are used next
-        spreads = np.sqrt(noise + counts / 2)
+        spreads = np.sqrt(noise + np.abs(counts) / 2)
         best = scipy.optimize.least_squares(misfits, best, bounds=(-8, 8), ftol=1e-3, max_nfev=40, args=(spreads,)).x
         counts = expected(best)
-    return unpacked(best)[0]
+    # Two fits are compared under the same weights, which allow in full for the sampling of people.
+    return unpacked(best)[0], float((misfits(best, np.sqrt(noise + np.abs(seen))) ** 2).sum())
 
 
 # A target that is the time to an event, which may be censored: buying a survival curve, and the Poisson loss.
@@ -136,8 +225,7 @@ def fit_hazards(
 
 @dataclass(frozen=True)
 class Times:
-    target: TimeTarget
-    edges: np.ndarray  # of the pieces of time. Rows are followed up to the last
+    pieces: Pieces
     table: LifeTable
     hazards: Hazards  # of everyone alike
     unusable: float
@@ -150,8 +238,23 @@ class Times:
         unusable = _buy_unusable(data, target, units.value)
         edges = _edges(target, buy_distribution(data, target, units.value, 1), units.value * data.budget.mu)
         share = data.budget.share_of(purposes.SURVIVAL_CURVE, 1, units.value / 400)
-        table = buy_life_table(data, f"survival curve of {name}", share, target, edges)
-        return cls(target, edges, table, fit_hazards(edges, table, None, [np.zeros(1)]), unusable)
+
+        def bought(pieces: Pieces) -> "Times":
+            table = buy_life_table(
+                data, purposes.SURVIVAL_CURVE.of(f"of {name}"), share, pieces, np.array([units.value])
+            )
+            return cls(pieces, table, fit_hazards(pieces, table, None, [np.zeros(1)]), unusable)
+
+        first = bought(Pieces(target, edges))
+        return bought(Pieces(target, edges, first.hazards.followed)) if target.competing else first
+
+    @property
+    def target(self) -> TimeTarget:
+        return self.pieces.target
+
+    @property
+    def edges(self) -> np.ndarray:
+        return self.pieces.edges
 
     @staticmethod
     def share_set_apart(units: float) -> float:
@@ -202,9 +305,8 @@ class Times:
 
     def examples(self, rows: Table) -> tuple[np.ndarray, np.ndarray]:
         """Each row's cumulative hazard with a ratio of 1, and its number of events."""
-        times, codes = np.nan_to_num(self.target.values(rows)), self.target.codes(rows)
-        exposures = np.interp(times, self.edges, self.hazards.baseline)
-        return np.column_stack([exposures, (codes == 1) & (times <= self.edges[-1])]), codes >= 0
+        exposures = self.pieces.exposures(rows, self.hazards.baseline)
+        return np.column_stack([exposures, self.pieces.is_event(rows)]), self.target.codes(rows) >= 0
 
     def loss(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
         gain = np.float32(self.gain)
@@ -223,10 +325,11 @@ class Times:
             return np.searchsorted(cuts, rows.columns[LOGITS][:, 0])
 
         share = min(share, scored.budget.share_left)
-        split = buy_life_table(scored, "calibration", share, self.target, self.edges, (group, len(cuts) + 1))
         places = np.searchsorted(cuts, typical)
+        sizes = self.hazards.units * np.bincount(places, minlength=len(cuts) + 1) / len(places)
+        split = buy_life_table(scored, purposes.CALIBRATION, share, self.pieces, sizes, group)
         return fit_hazards(
-            self.edges, self.table, split, [scores[places == at] for at in range(len(cuts) + 1)], bends=bends
+            self.pieces, self.table, split, [scores[places == at] for at in range(len(cuts) + 1)], bends=bends
         )
 
     @property
@@ -268,4 +371,6 @@ def _edges(target: TimeTarget, found: Distribution, signal: float) -> np.ndarray
     ended = np.interp(times, found.edges, np.r_[0, np.cumsum(found.counts)]) / found.units
     places = ended - ended[0] + np.sqrt(times / horizon)
     edges = np.interp(np.linspace(0, places[-1], 1 + int(np.clip(math.sqrt(signal) / 4, 4, 10))), places, times)
-    return np.unique(np.round(edges) if found.whole else edges)
+    edges = np.unique(np.round(edges) if found.whole else edges)
+    at_once = found.units * np.mean(found.quantiles(np.linspace(0, 1, 2000)) <= 0)
+    return np.r_[0, INSTANT * edges[-1], edges[1:]] if at_once > 3 * found.sigma + 3 else edges

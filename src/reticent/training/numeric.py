@@ -64,7 +64,7 @@ def time_head(
     hazards = outcome.buy_hazards(scored, typical, share, bends=not recipe.scorecard)
     scores = np.unique(np.r_[-_FURTHEST_SCORE, hazards.knots, _FURTHEST_SCORE])
     link = np.array([scores / outcome.gain + typical.mean(), hazards.log_ratios(scores)])
-    return TimeHead(outcome.target, model, link, outcome.edges, hazards.baseline, hazards.survival)
+    return TimeHead(outcome.target, model, link, outcome.edges, hazards.baseline, hazards.survival, hazards.slopes)
 
 
 def _typical_outputs(fit: Trained, reference: Reference, share: float) -> tuple[np.ndarray, float]:

@@ -18,7 +18,7 @@ from reticent.privacy import purposes
 from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
 from reticent.tables import CategoryColumn, Column, NumberColumn, Table, text_array
-from reticent.tables.cells.values import parse_quantities
+from reticent.tables.cells.values import SPECIAL_CODES, parse_numbers, parse_quantities
 
 NO_COLUMN_FOR_POINTS = "A scorecard needs a column of numbers or categories. Leave out --model scorecard."
 _ROWS, _ROWS_FOR_A_TREND = 4000, 300
@@ -140,7 +140,9 @@ def _limits(column: Encoding, width: int, direction: int) -> np.ndarray:
     marks, words = 1 + column.ramp_count + column.marks_missing, width - len(column.words)
     if direction:
         limits[int(direction < 0), : 1 + column.ramp_count] = 0
-        limits[:, words + np.flatnonzero(~np.isnan(parse_quantities(text_array(column.words), column.unit)))] = 0
+        cells = text_array(column.words)
+        is_amount = ~np.isnan(parse_quantities(cells, column.unit)) & ~np.isin(parse_numbers(cells), SPECIAL_CODES)
+        limits[:, words + np.flatnonzero(is_amount)] = 0
     limits[:, marks:words] = 0  # a date's cycles cannot be drawn as one curve
     if column.ramp_count:
         limits[:, 0] = 0

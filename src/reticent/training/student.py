@@ -16,6 +16,7 @@ from reticent.models.predictors import KernelModel, LearnerModel
 from reticent.models.student import Head, Student
 from reticent.privacy import LOGITS
 from reticent.profiles.reference import Reference
+from reticent.profiles.special_codes import with_special_codes
 from reticent.profiles.synthetic import settle_reference
 from reticent.runs.run import Run
 from reticent.tables import Target
@@ -55,7 +56,8 @@ def train_student(
     run.held.tell_operator(partial(unread_numbers, reference.encoder))
     for message in reference.notes:
         run.note(message)
-    reference = with_supported_levels(run, reference) if recipe.scorecard and not start else reference
+    if recipe.scorecard and not start:
+        reference = with_supported_levels(run, with_special_codes(run, reference, recipe.scorecard.monotone))
     share = run.budget.share_left / len(run.outcomes)
     (method, reason), earlier_rules = _choose_method(run, recipe, reference), len(run.budget.rules)
     trainer = start or TRAINERS[method]

@@ -13,8 +13,14 @@ from reticent.tables.cells.values import FEW_CELLS, TRUTHS, respelled, text_arra
 # "NA", "None" and "-" are left out: they can be Namibia, no treatment and a negative test.
 NO_CATEGORY = ("", "?", "n/a", "#n/a", "nan", "null", "\\n", "<na>")
 
-_TRUTHS = text_array(["TRUE", "true", "FALSE", "false"])
-_EQUIVALENTS = ((r"^(-?\d+)\.0+$", r"\1"), ("^(TRUE|true)$", "True"), ("^(FALSE|false)$", "False"))
+_SAS_ZERO = "5.397605346934028e-79"  # what pandas makes of a 0 in a SAS transport file
+_RESPELLED = text_array(["TRUE", "true", "FALSE", "false", _SAS_ZERO])
+_EQUIVALENTS = (
+    (f"^{_SAS_ZERO}$", "0"),
+    (r"^(-?\d+)\.0+$", r"\1"),
+    ("^(TRUE|true)$", "True"),
+    ("^(FALSE|false)$", "False"),
+)
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
 _BAD_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
 _AS_DIGIT = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -26,7 +32,9 @@ def category_keys(text: pa.Array) -> pa.Array:
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = respelled(text, lambda cell: unicodedata.normalize("NFC", cell))
     # Plain searches are far quicker to set up than the patterns, and most columns need none of them.
-    if not pc.any(pc.or_(pc.ends_with(text, ".0"), pc.or_(pc.ends_with(text, "00"), pc.is_in(text, _TRUTHS)))).as_py():
+    if not pc.any(
+        pc.or_(pc.ends_with(text, ".0"), pc.or_(pc.ends_with(text, "00"), pc.is_in(text, _RESPELLED)))
+    ).as_py():
         return text
     for pattern, replacement in _EQUIVALENTS:
         text = pc.replace_substring_regex(text, pattern, replacement)
@@ -93,3 +101,14 @@ def count_values(text: pa.Array) -> dict[str, int]:
 def _loose_spellings(values: tuple[str, ...]) -> tuple[pa.Array, pa.Array]:
     others = other_spellings(values)
     return text_array([*map(loose_key, values), *others]), pa.array([*range(len(values)), *others.values()], pa.int32())
+
+
+def merged_spellings(counts: dict[str, int]) -> dict[str, int]:
+    """Labels such as 1 and 1.0, or yes and Yes, as one, under the commonest spelling."""
+    spellings: dict[str, str] = {}
+    merged: dict[str, int] = {}
+    for label in sorted(counts, key=lambda label: -counts[label]):
+        key = loose_key(plain := category_key(label)) or label
+        name = spellings.setdefault(key, plain if label == _SAS_ZERO else label)
+        merged[name] = merged.get(name, 0) + counts[label]
+    return dict(sorted(merged.items()))

@@ -7,7 +7,9 @@ from datetime import datetime, timedelta
 from reticent.data_file import DAY_FIRST, MONTH_FIRST
 
 DAY_ZERO = datetime(1899, 12, 30)
-USUAL_DAYS = (2.0, 73051.0)  # 1900 to 2099
+# The years 1, 1900, 2100, 2300 and 10000. Dates are often moved by a century or two to hide them.
+ERAS = (-693593.0, 2.0, 73051.0, 146099.0, 2958466.0)
+USUAL_DAYS = ERAS[1:3]
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october"]
 _MONTHS += ["november", "december"]

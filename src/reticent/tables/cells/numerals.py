@@ -14,6 +14,7 @@ _DRESSED = re.compile(
     r" ?(?:[$€£¥₹]|(?P<percent>%))?(?(open)\)|(?P<last_sign>-?))",
     re.ASCII,
 )
+_ACCOUNTING_ZERO = re.compile(r"[$€£¥₹] *[-—]|[-—] *[$€£¥₹]")
 _EXPONENT = re.compile(r"([+-]?\d+)(?:[.,](\d+))?([eE][+-]?\d+)", re.ASCII)
 # Groups of two are how India writes lakhs and crores.
 _BODIES = {
@@ -34,6 +35,8 @@ def readings(text: str) -> dict[str, float]:
         if any(unicodedata.category(character) == "No" for character in text):  # 10² is not 102
             return {}
         text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return dict.fromkeys(_BODIES, 0.0)
     if scientific := _EXPONENT.fullmatch(text):
         value = float("{}.{}{}".format(*scientific.groups("0")))
         return dict.fromkeys([mark for mark in _BODIES if mark in text] or _BODIES, value)
@@ -62,6 +65,7 @@ def read_numeral(text: str) -> float:
 # Numbers that come with a mark or a unit of measure: <5, 90+, 12.3 H, 70 kg, 1 days 09:06:00, $1.2M.
 
 _HOUR, _DAY = 3600.0, 86400.0
+PRESSURES = "systolic/diastolic"  # the unit in which 130/85 is 130.085, so that one number holds both
 # Each unit that can be converted: what it measures, its size, and its other names.
 _UNITS = {
     "ms": ("time", 1e-3, "msec millisecond"),
@@ -89,6 +93,18 @@ _UNITS = {
     "l": ("volume", 1.0, "litre liter"),
     "°C": ("temperature", 1.0, "°c degc"),
     "°F": ("temperature", 5 / 9, "°f degf"),
+    "g/dL": ("concentration", 10.0, "g/dl"),
+    "g/L": ("concentration", 1.0, "g/l mg/ml"),
+    "mg/dL": ("concentration", 1e-2, "mg/dl"),
+    "mg/L": ("concentration", 1e-3, "mg/l mcg/ml ug/ml μg/ml"),
+    "mcg/dL": ("concentration", 1e-5, "mcg/dl ug/dl μg/dl"),
+    "ng/mL": ("concentration", 1e-6, "ng/ml mcg/l ug/l μg/l"),
+    "ng/L": ("concentration", 1e-9, "ng/l pg/ml"),
+    "mmol/L": ("molarity", 1e-3, "mmol/l"),
+    "umol/L": ("molarity", 1e-6, "umol/l μmol/l"),
+    "nmol/L": ("molarity", 1e-9, "nmol/l"),
+    "pmol/L": ("molarity", 1e-12, "pmol/l"),
+    PRESSURES: ("two pressures", 1.0, ""),
 }
 UNITS = tuple(_UNITS)
 UNIT_NAMED = {
@@ -114,7 +130,7 @@ _ISO_PERIOD = re.compile(
 )
 _ISO_UNITS = ("years", "months", "weeks", "days", "h", "min", "s")
 _TERM = re.compile(r"""(\d+(?:\.\d+)?) ?([a-z]+|['"])(?:,? (?:and )?)?""")
-_BLOOD_PRESSURE = re.compile(r"([6-9]\d|[12]\d\d) ?/ ?([2-9]\d|1\d\d)(?: ?mmHg)?")
+_BLOOD_PRESSURE = re.compile(r"(?:BP:? ?)?([6-9]\d|[12]\d\d) ?(?:[/\\|]|over) ?([2-9]\d|1\d\d)(?: ?mm ?Hg)?", re.I)
 _LONGEST_QUANTITY = 60
 
 
@@ -124,7 +140,7 @@ def read_quantity(text: str) -> tuple[float, str]:
         return math.nan, ""
     text = text if text.isascii() else unicodedata.normalize("NFKC", text.replace("²", "^2").replace("’", "'"))
     if (pressure := _BLOOD_PRESSURE.fullmatch(text)) and int(pressure[1]) > int(pressure[2]):
-        return float(pressure[1]), ""
+        return int(pressure[1]) + int(pressure[2]) / 1000, PRESSURES
     if compound := _compound(text):
         return compound
     if not (parts := _PARTS.fullmatch(text)):
@@ -143,9 +159,15 @@ def in_unit(value: float, unit: str, wanted: str) -> float:
     """At its face value if either unit is unknown, or if they measure different things."""
     if unit == "m" and wanted and _UNITS[wanted][0] == "time":
         unit = "months" if wanted in ("months", "years") else "min"
-    if not unit or not wanted or unit == wanted or _UNITS[unit][0] != _UNITS[wanted][0]:
+    if unit == PRESSURES != wanted:
+        return float(math.floor(value))
+    if not unit or not wanted or unit == wanted or not are_convertible(unit, wanted):
         return value
     return (value - _ZEROS.get(unit, 0)) * _UNITS[unit][1] / _UNITS[wanted][1] + _ZEROS.get(wanted, 0)
+
+
+def are_convertible(unit: str, other: str) -> bool:
+    return _UNITS[unit][0] == _UNITS[other][0]
 
 
 def with_number(text: str, respell: Callable[[str], str]) -> str:

@@ -24,7 +24,12 @@ NO_LABEL = ("", "?")
 TRUTHS = ("false", "true", "no", "yes", "n", "y", "f", "t")
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _INFINITY = r"^[+-]?inf(inity)?$"
+# Items between bars or semicolons; three between commas; two codes; or a list as JSON or Python writes it.
+_LIST = r"""\w ?[|;^] ?\w|\w, ?[\w .-]+, ?\w|[A-Za-z]\w*,[A-Za-z]|^[A-Z]\d[\w.]* ?[ ,/+] ?[A-Z]\d|^[\[{] ?["']"""
 LARGEST_NUMBER = 1e30  # leaves room for sums of squares
+# What surveys, registries and credit bureaus write among numbers for "does not know", "refused" or "no file".
+_HIGH_CODES = [*(10**digits - less for digits in range(2, 8) for less in (1, 2, 3, 4)), 77, 777, 7777, 88, 888, 8888]
+SPECIAL_CODES = np.sort([*_HIGH_CODES, *(-code for code in _HIGH_CODES), *range(-9, 0)])
 _MOST_DIGITS = 100  # Arrow's widest decimal has 76
 
 
@@ -123,7 +128,8 @@ def has_label(text: pa.Array) -> np.ndarray:
 
 
 def looks_like_prose(text: pa.Array) -> np.ndarray:
-    return np.asarray(pc.count_substring(text, " ")) >= 3
+    """Or like a list, which is read as text too."""
+    return (np.asarray(pc.count_substring(text, " ")) >= 3) | np.asarray(pc.match_substring_regex(text, _LIST))
 
 
 def looks_like_code(text: pa.Array) -> np.ndarray:

@@ -10,6 +10,7 @@ from datetime import datetime
 from reticent.data_file import DataFile
 from reticent.errors import InputError
 from reticent.progress import if_asked, log
+from reticent.tables.cells.numerals import beyond_doubt
 from reticent.tables.cells.values import spell
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.content import text_lines
@@ -19,9 +20,9 @@ from reticent.tables.names import checked_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_CELL = re.compile(rf"\s*((?:\d+ +)?(?:{_QUOTED})|(?!['\"])[^,\t]*) *(\s*,|\t|$)")
+_CELL = re.compile(rf"\s*+((?:\d++ ++)?(?:{_QUOTED})|(?!['\"])[^,\t]*+) *+(\s*+,|\t|$)")
 _BEFORE_A_COMMENT = re.compile(rf"(?:{_QUOTED}|(?<=\S)%|[^%])*+")
-_WEIGHT = re.compile(r",\s*\{\s*[\d.eE+-]+\s*\}$")
+_WEIGHT = re.compile(r",\s*+\{\s*+[\d.eE+-]++\s*+\}$")
 _DATE_PARTS = {"yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j", "EEEE": "%A"}
 _DATE_PARTS |= {"E": "%a", "H": "%H", "k": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p"}
 _DATE_PARTS |= {"Z": "%z", "X": "%z", "z": "%Z"}
@@ -31,7 +32,8 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 def arff_batches(stream: io.BufferedReader, file: DataFile, expected: Expected) -> Iterator[Batch]:
     stripped = enumerate(map(str.strip, text_lines(stream, file, LONGEST_LINE)), 1)
     lines = ((number, kept) for number, line in stripped if (kept := _without_comment(line)))
-    header, defaults, date_formats = _attributes(lines, file)
+    header, defaults, date_formats, numbers = _attributes(lines, file)
+    numbers = numbers if expected.layout.has_decimal_commas else []
     names, weighted = checked_names(header, str(file), expected), 0
     yield Batch.of(names, [], [], str(file))
     while chunk := list(itertools.islice(lines, rows_per_batch(len(names)))):
@@ -40,6 +42,8 @@ def arff_batches(stream: io.BufferedReader, file: DataFile, expected: Expected) 
             bare = _WEIGHT.sub("", line) if line.endswith("}") else line
             rows.append(row := _row(bare, defaults, f"Line {number} of {file}"))
             weighted += bare != line
+            for position in numbers:
+                row[position] = beyond_doubt(row[position])
             for position, date_format in date_formats.items():
                 with suppress(ValueError):  # a cell in another format is left to speak for itself
                     row[position] = spell(datetime.strptime(row[position], date_format).replace(tzinfo=None))
@@ -52,17 +56,21 @@ def _without_comment(line: str) -> str:
     return _BEFORE_A_COMMENT.findall(line)[0].strip() if "%" in line else line
 
 
-def _attributes(lines: Iterator[tuple[int, str]], file: DataFile) -> tuple[list[str], list[str], dict[int, str]]:
-    """The names, what a sparse row means by leaving each out, and the formats of dates by their position."""
+def _attributes(
+    lines: Iterator[tuple[int, str]], file: DataFile
+) -> tuple[list[str], list[str], dict[int, str], list[int]]:
+    """The names, what a sparse row means by leaving each out, dates' formats by position, and numbers' positions."""
+    numbers: list[int] = []
     date_formats: dict[int, str] = {}
     names: list[str] = []
     defaults: list[str] = []
     for number, line in lines:
         if line.lower().startswith("@data"):
-            return names, defaults, date_formats
+            return names, defaults, date_formats, numbers
         if (found := _ATTRIBUTE.fullmatch(line)) and not found[2].lower().startswith("relational"):
             if found[2].lower().startswith("date") and (pattern := _unquoted(found[2][4:].strip())):
                 date_formats[len(names)] = _as_strptime(pattern, f"Line {number} of {file}")
+            numbers += [len(names)] * found[2].lower().startswith(("numeric", "real"))
             names.append(_unquoted(found[1]))
             is_listed = found[2].startswith("{")
             defaults.append(
@@ -97,7 +105,7 @@ def _row(line: str, defaults: list[str], place: str) -> list[str]:
     row = list(defaults)
     for pair in filter(None, _cells(line[1:-1], place)):
         index, _, cell = pair.partition(" ")
-        if not (line.endswith("}") and index.isdecimal() and int(index) < len(row)):
+        if not (line.endswith("}") and index.isdecimal() and len(index) < 10 and int(index) < len(row)):
             raise InputError(f"{place} is not a whole sparse row, such as {{0 5, 3 yes}}. Mend it.")
         row[int(index)] = _unquoted(cell.strip())
     return row

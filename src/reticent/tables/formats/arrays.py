@@ -31,6 +31,8 @@ def array_batches(stream: io.BufferedReader, file: DataFile, expected: Expected)
         shapes = ", ".join(f"{name!r} {array.shape}" for name, array in arrays.items())
         raise InputError(f"The arrays of {file} differ in length: {shapes}. Save only those with a cell for each row.")
     for name, array in arrays.items():
+        if not array.shape[0]:  # such an array may claim any width at no cost
+            raise InputError(f"There are no rows in {file}. Export it again.")
         if array.dtype.names:
             columns |= {field: array[field] for field in array.dtype.names}
         elif array.ndim == 1 or array.shape[1:] == (1,):

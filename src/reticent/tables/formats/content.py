@@ -4,12 +4,13 @@ import bz2
 import codecs
 import gzip
 import io
+import itertools
 import lzma
 import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import IO, Any
@@ -21,7 +22,11 @@ from reticent.tables.limits import require_modest_growth
 
 ZIP = b"PK\x03\x04"
 
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": lambda raw: _Streams(raw, bz2.BZ2Decompressor),
+    b"\xfd7zXZ": lambda raw: _Streams(raw, lzma.LZMADecompressor),
+}
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -52,7 +57,7 @@ def opened(file: DataFile) -> Iterator["io.BufferedReader[Any]"]:
             start, size = raw.peek(8)[:8], os.fstat(raw.fileno()).st_size
             opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
             if opener or os.fspath(file).lower().endswith(".bz2"):
-                inner = stack.enter_context((opener or bz2.open)(raw))
+                inner = stack.enter_context((opener or _OPENERS[b"BZh91AY"])(raw))
             elif start.startswith(ZIP) and os.fspath(file).lower().endswith(".zip"):
                 inner = _only_member(stack.enter_context(archive(raw, str(file), at_once=False)), str(file))
             else:
@@ -118,6 +123,31 @@ def _encoding(stream: io.BufferedReader, file: DataFile) -> str:
     if len(start) == 8 and all(start[::2]) != all(start[1::2]) and not (any(start[::2]) and any(start[1::2])):
         return "utf-16-le" if start[0] else "utf-16-be"
     return "utf-8"
+
+
+class _Streams(io.RawIOBase):
+    """All the streams of an xz or bzip2 file. Python's own readers stop in silence at padding or at a damaged one."""
+
+    def __init__(self, raw: IO[bytes], unpacker: Callable[[], Any]) -> None:
+        self._raw, self._make, self._current = raw, unpacker, unpacker()
+
+    def read(self, size: int = -1) -> bytes:
+        while True:
+            if self._current.eof:
+                pieces = itertools.chain([self._current.unused_data], iter(partial(self._raw.read, _PEEK), b""))
+                if not (packed := next(filter(None, (piece.lstrip(b"\0") for piece in pieces)), b"")):
+                    return b""
+                self._current = self._make()
+            elif (
+                not (packed := self._raw.read(_PEEK) if self._current.needs_input else b"")
+                and self._current.needs_input
+            ):
+                raise EOFError("it ends in the middle of a stream")
+            try:
+                if chunk := self._current.decompress(packed, size):
+                    return bytes(chunk)
+            except OSError as error:  # which is how bz2 reports damage
+                raise EOFError(error) from error
 
 
 class _Measured(io.RawIOBase):

@@ -2,11 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from reticent.data_file import POSTGRES, SQLITE, DataFile, existing_file, unpacked_name
 from reticent.errors import InputError
 from reticent.tables.expectation import Expected
+from reticent.tables.formats import statistical
 from reticent.tables.formats.arff import arff_batches
 from reticent.tables.formats.arrays import A_ROW, array_batches, libsvm_batches
 from reticent.tables.formats.content import ZIP, opened, opening_text
@@ -17,7 +19,7 @@ from reticent.tables.formats.memory import Batch
 from reticent.tables.formats.parquet import ENCRYPTED, parquet_batches
 from reticent.tables.formats.workbook import workbook_batches
 
-_READERS = {
+_READERS: dict[str, Callable[[io.BufferedReader, DataFile, Expected], Iterator[Batch]]] = {
     "csv": delimited_batches,
     "excel": workbook_batches,
     "parquet": parquet_batches,
@@ -25,10 +27,12 @@ _READERS = {
     "arff": arff_batches,
     "libsvm": libsvm_batches,
     "npz": array_batches,
+    **{kind: partial(statistical.statistical_batches, kind) for kind in statistical.MAGIC.values()},
 }
 DATABASES = {SQLITE: sqlite_batches, POSTGRES: postgres_batches}
 _MAGIC = {b"PAR1": "parquet", ENCRYPTED: "parquet", b"\x93NUMPY": "npz", b"\xd0\xcf\x11\xe0": "excel", ZIP: "excel"}
-_MAGIC |= {b"SQLite format 3\0": SQLITE}
+_MAGIC |= {b"SQLite format 3\0": SQLITE} | statistical.MAGIC
+_BINARY_SUFFIXES = {".parquet": "parquet", ".pq": "parquet"} | statistical.SUFFIXES
 _TEXT_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".arff": "arff"}
 _TEXT_SUFFIXES |= {".libsvm": "libsvm", ".svm": "libsvm", ".svmlight": "libsvm"}
 _GRID_OPTIONS = {"separator": ("csv",), "skip_footer": ("csv", "excel"), "sheet": ("excel", "npz")}
@@ -62,8 +66,8 @@ def _detect(stream: io.BufferedReader, file: DataFile) -> str:
         return "npz"
     if kind := next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), None):
         return kind
-    if suffix in (".parquet", ".pq"):
-        return "parquet"
+    if suffix in _BINARY_SUFFIXES:
+        return _BINARY_SUFFIXES[suffix]
     text = opening_text(stream, file)
     first = next((line for line in map(str.strip, re.split(r"[\r\n]+", text)) if line and line[0] not in "%#"), "")
     if _NOT_TEXT.search(first) or _NOT_TEXT.match(text) or len(_NOT_TEXT.findall(text)) > 10 + len(text) / 20:

@@ -87,7 +87,7 @@ def _published_heading(top: Sequence[Row], named: list[int], file: DataFile, exp
     is_title = first_full(top[place : place + MOST_TITLE_ROWS]) > 0
     rivals = [at for at in range(place + 1, len(named)) if named[at] and top[at] != row]
     is_contested = any(is_title or _votes(top[at], top[at + 1 :]) == ([], True) for at in rivals)
-    is_passed_over = any(len(set(above) - {""}) >= _filled(row) for above in top[:place])
+    is_passed_over = any(len(set(above) - {""}) >= _filled(row) for above in top[:place] if above[0][:1] != "#")
     if is_contested or (named[place] and is_passed_over):
         raise InputError(
             f"More than one of the top rows of {file} could be its header, and column names are published. "

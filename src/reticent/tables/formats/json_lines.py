@@ -4,7 +4,9 @@ import functools
 import io
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ from reticent.tables.formats.memory import Batch
 from reticent.tables.limits import LONGEST_NAME, require_few_cells, require_few_columns
 from reticent.tables.names import checked_names, folded, in_natural_order
 from reticent.tables.table import Table
+
+_MOST_EMPTY_OBJECTS = 100_000
+_BETWEEN_ITEMS = re.compile(r"\s*+([,\]]?)\s*+")
 
 
 class _Object(list[tuple[str, Any]]):
@@ -48,6 +53,7 @@ def json_batches(stream: io.BufferedReader, file: DataFile, expected: Expected) 
     def name_of(key: str) -> str:
         return spellings.get(key) or spellings.get(folded(key), key)
 
+    empty = 0
     for number, record in records:
         for name, cell in _cells(record, name_of, f"{noun} {number} of {file}").items():
             if name in held or (wanted is None and 0 < len(name) <= LONGEST_NAME):
@@ -55,6 +61,8 @@ def json_batches(stream: io.BufferedReader, file: DataFile, expected: Expected) 
                 rows.append(len(numbers))
                 cells.append(cell)
         numbers.append(number)
+        if (empty := 0 if record else empty + 1) > _MOST_EMPTY_OBJECTS:
+            raise InputError(f"{file} has over {_MOST_EMPTY_OBJECTS:,} empty objects in a run. Delete them.")
         require_few_columns(len(held), str(file))
         require_few_cells(len(held) * len(numbers), str(file))
     if not held:
@@ -76,15 +84,35 @@ def _records(
     first = list(itertools.islice(lines, 1))
     if first and first[0][1].lstrip().startswith("["):
         text = "".join(line for _, line in itertools.chain(first, lines))
-        return "Row", enumerate(_decoded(decoder, text, first[0][0], file), 1)
+        return "Row", enumerate(_items(decoder, text, first[0][0], file), 1)
     return "Line", (
         (number, _decoded(decoder, line.strip(), number, file)) for number, line in itertools.chain(first, lines)
     )
 
 
+def _items(decoder: json.JSONDecoder, text: str, line: int, file: DataFile) -> Iterator[Any]:
+    """Of an array, one at a time, so that the limits hold before all of it is in memory."""
+    with _as_json(line, file):
+        at, mark = len(text) - len(text.lstrip()[1:].lstrip()), ","
+        if text[at:].rstrip() == "]":
+            return
+        while mark == ",":
+            item, at = decoder.raw_decode(text, at)
+            yield item
+            mark, at = (gap[1], gap.end()) if (gap := _BETWEEN_ITEMS.match(text, at)) else ("", at)
+        if mark != "]" or at < len(text):
+            raise json.JSONDecodeError("Extra data" if mark else "Expecting ',' delimiter", text, at)
+
+
 def _decoded(decoder: json.JSONDecoder, text: str, line: int, file: DataFile) -> Any:
-    try:
+    with _as_json(line, file):
         return decoder.decode(text)
+
+
+@contextmanager
+def _as_json(line: int, file: DataFile) -> Iterator[None]:
+    try:
+        yield
     except json.JSONDecodeError as error:
         raise InputError(
             f"Line {line + error.lineno - 1} of {file} is not valid JSON ({error.msg}, at character {error.colno}). "
@@ -103,6 +131,8 @@ def _cells(record: Any, name_of: Callable[[str], str], place: str) -> dict[str, 
         prefix, pairs = pending.pop()
         for key, value in pairs:
             name = name_of(prefix + spell(key))
+            if len(name) > LONGEST_NAME and isinstance(value, _Object):
+                raise InputError(f"{place} has a key of over {LONGEST_NAME:,} characters, which is the limit.")
             if isinstance(value, _Object):
                 pending.append((f"{name}.", value))
             elif name in cells:

@@ -15,7 +15,7 @@ import scipy
 from reticent.errors import InputError
 from reticent.tables.cells.values import FEW_CELLS, spell, spell_among_commas, text_array, trimmed
 from reticent.tables.expectation import ANYTHING, Expected
-from reticent.tables.limits import prevailing
+from reticent.tables.limits import prevailing, require_few_columns
 from reticent.tables.names import checked_names, folded, repeated_names
 from reticent.tables.table import Cells, Table, is_sparse_matrix
 
@@ -98,6 +98,7 @@ def _from_array(data: Any, source: str, expected: Expected) -> Table:
     if is_sparse_matrix(array) or array.ndim > 2 or (is_wide and _is_embedding(array, source, expected)):
         vectors = _as_numbers(array) if array.ndim == 2 and array.dtype.kind in "bO" else array
         return _from_columns([VECTOR_NAME], [vectors], source, expected)
+    require_few_columns(array.shape[1], source)
     return _from_columns([f"{VECTOR_NAME}{place}" for place in range(array.shape[1])], list(array.T), source, expected)
 
 
@@ -126,7 +127,8 @@ def _as_numbers(array: Any) -> Any:
 
 def _arrow_cells(column: pa.ChunkedArray) -> Cells:
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+        kind = pa.large_string() if pa.types.is_string_view(column.type.value_type) else column.type.value_type
+        column = pa.chunked_array([chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks], kind)
     kind = column.type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         try:

@@ -1,6 +1,7 @@
 """Parquet files, and folders of them that together hold one table."""
 
 import io
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -62,7 +63,8 @@ def _parts(content: IO[bytes], source: str) -> Iterator[pa.Table]:
     packed, facts = content.seek(0, os.SEEK_END), pyarrow.parquet.read_metadata(content)
     require_few_columns(facts.num_columns, source)
     chunks = [facts.row_group(g).column(c) for g in range(facts.num_row_groups) for c in range(facts.num_columns)]
-    unpacked = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
+    widths = itertools.cycle(max(column.length - _BYTES_OF_ANY_CELL, 1) for column in facts.schema)
+    unpacked = sum(max(chunk.total_uncompressed_size, chunk.num_values * next(widths)) for chunk in chunks)
     require_modest_growth(packed, unpacked, source, at_once=False)
     # Text that is stored as changes to the cell before cannot be read as a dictionary, so it is read in small steps.
     changes = [chunk for chunk in chunks if "DELTA_BYTE_ARRAY" in chunk.encodings]
@@ -71,7 +73,9 @@ def _parts(content: IO[bytes], source: str) -> Iterator[pa.Table]:
     texts = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"} - is_plain
     rows = 2 * rows_per_batch(facts.num_columns)
     step = min([rows, *(4 + _BYTES_AT_ONCE // (1 + chunk.total_uncompressed_size) for chunk in changes)])
-    with pyarrow.parquet.ParquetFile(content, pre_buffer=False, buffer_size=2**20, read_dictionary=texts) as parquet:
+    # Spark's INT96 times would wrap round if they were read in nanoseconds.
+    settings = {"pre_buffer": False, "buffer_size": 2**20, "coerce_int96_timestamp_unit": "us"}
+    with pyarrow.parquet.ParquetFile(content, read_dictionary=texts, **settings) as parquet:
         # The shape of a column of vectors is settled over all its rows.
         is_whole, held, count = any(map(pa.types.is_nested, parquet.schema_arrow.types)), [], 0
         for batch in parquet.iter_batches(step):

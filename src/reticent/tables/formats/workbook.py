@@ -26,20 +26,24 @@ from reticent.tables.table import joined
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _SHARED_TEXT = re.compile(rb't="s"[^>]*><(?:\w+:)?v>(\d{1,9})<')
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+_STORED_VALUE, _BOOK = re.compile(rb"</f><v>([^<]+)<"), "xl/workbook.xml"
+_SPACES = re.compile(rb'text:c="(\d{1,12})"')
 _OPEN_DOCUMENT_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(\s[^>]*)?>")
 _REPEATS = re.compile(rb'-repeated="(\d{1,12})"')
 _PIECE = 2**24
 
 
-def look_over(parts: zipfile.ZipFile, packed: int, source: str) -> None:
-    names = parts.namelist()
+def look_over(parts: zipfile.ZipFile, packed: int, source: str) -> set[str]:
+    """Returns the parts whose formulas were never computed, and all hold a 0 in place of their values."""
+    names, all_zero = parts.namelist(), set()
     shared = b"".join(parts.read(name) for name in names if name.endswith("sharedStrings.xml"))
     lengths = dict(enumerate(map(len, re.split(rb"<(?:\w+:)?si[ />]", shared)[1:])))
     for name in names:
         if "worksheets/" in name and name.endswith(".xml"):
-            _look_over_excel(_pieces(parts, name), lengths, packed, source)
+            all_zero |= {name} if _look_over_excel(_pieces(parts, name), lengths, packed, source) else set()
         elif name == "content.xml":
             _look_over_open_document(_pieces(parts, name), packed, source)
+    return all_zero if _BOOK in names and b'fullCalcOnLoad="1"' in parts.read(_BOOK) else set()
 
 
 def _pieces(parts: zipfile.ZipFile, name: str) -> Iterator[bytes]:
@@ -47,8 +51,9 @@ def _pieces(parts: zipfile.ZipFile, name: str) -> Iterator[bytes]:
         yield from iter(lambda: part.read(_PIECE), b"")
 
 
-def _look_over_excel(pieces: Iterator[bytes], lengths: dict[int, int], packed: int, source: str) -> None:
-    height, width, text, is_uncomputed = 0, 0, 0, False
+def _look_over_excel(pieces: Iterator[bytes], lengths: dict[int, int], packed: int, source: str) -> bool:
+    """Returns whether there are formulas, and the stored value of each is 0."""
+    height, width, text, is_uncomputed, are_zero = 0, 0, 0, False, set[bool]()
     for piece in pieces:
         cells = _FILLED_CELL.findall(piece)
         height = max([height, *map(int, {row for _, row in cells})])
@@ -57,8 +62,10 @@ def _look_over_excel(pieces: Iterator[bytes], lengths: dict[int, int], packed: i
         text += sum(lengths.get(int(index), 0) for index in _SHARED_TEXT.findall(piece))
         require_modest_growth(packed, text, source, at_once=True)
         is_uncomputed |= bool(_UNCOMPUTED.search(piece))
+        are_zero |= {value == b"0" for value in set(_STORED_VALUE.findall(piece))}
     if is_uncomputed:
         log.warning("%s has formulas with no stored value, which count as missing. Save it from Excel.", source)
+    return are_zero == {True}
 
 
 def _column_number(letters: bytes) -> int:
@@ -66,18 +73,26 @@ def _column_number(letters: bytes) -> int:
 
 
 def _look_over_open_document(pieces: Iterator[bytes], packed: int, source: str) -> None:
-    row = column = width = 0
+    row = column = width = text = 0
+    height = copies = 1  # of the latest row, and of the latest cell
     for piece in pieces:
-        for tag, attributes in _OPEN_DOCUMENT_TAG.findall(piece):
+        first, *parts = _OPEN_DOCUMENT_TAG.split(piece)
+        text += len(first) * copies + sum(map(int, _SPACES.findall(piece)))
+        for tag, attributes, inside in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            attributes = attributes or b""
             repeats = int(found[1]) if (found := _REPEATS.search(attributes)) else 1
             if tag == b"table":
                 row = width = 0
             elif tag == b"table-row":
-                row, column = row + repeats, 0
+                row, column, height = row + repeats, 0, repeats
             else:
                 column += repeats
-                if b"value" in attributes:
+                copies = height * repeats * (b"value" in attributes or b"<text:p" in inside)
+                if copies:
                     require_filled_sheet(row * (width := max(width, column)), packed, source)
+                if copies > 1:
+                    text += copies * (len(attributes) + len(inside) + sum(map(int, _SPACES.findall(inside))))
+        require_modest_growth(packed, text, source, at_once=True)
 
 
 # Excel and OpenDocument workbooks.
@@ -86,15 +101,17 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
 def workbook_batches(stream: io.BufferedReader, file: DataFile, expected: Expected) -> Iterator[Batch]:
-    content = stream.read()
+    content, uncomputed = stream.read(), set[str]()
     if content.startswith(ZIP):
-        look_over(archive(io.BytesIO(content), str(file)), len(content), str(file))
+        uncomputed = look_over(archive(io.BytesIO(content), str(file)), len(content), str(file))
     elif _ENCRYPTED in content:
         raise locked(str(file))
     try:
         book = python_calamine.load_workbook(io.BytesIO(content))
         read = partial(_rows, book, len(content), file, expected)
-        rows = read(_chosen_sheet(book, read, file, expected), None)
+        rows = read(sheet := _chosen_sheet(book, read, file, expected), None)
+        if f"xl/worksheets/sheet{book.sheet_names.index(sheet) + 1}.xml" in uncomputed:
+            raise InputError(f"The formulas of {file} were never computed, and would read as 0. Save it from Excel.")
     except python_calamine.PasswordError as error:
         raise locked(str(file)) from error
     except python_calamine.CalamineError as error:

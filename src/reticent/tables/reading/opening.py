@@ -15,6 +15,7 @@ from reticent.tables.expectation import Expected
 from reticent.tables.formats.memory import VECTOR_NAME
 from reticent.tables.reading.intake import warn_of_doubtful_columns
 from reticent.tables.reading.named_columns import names_in_use, under_names
+from reticent.tables.reading.outcomes import outcome_screens
 from reticent.tables.reading.roles import (
     check_public_targets,
     checked_weights,
@@ -55,6 +56,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     unit = unit or None
     require_kind(request)
     events = [] if request.event is None else [request.event]
+    entries = [] if request.entry is None else [request.entry]
     weights = [] if request.weight is None else [request.weight]
     declared = Declared() if schema is None else read_schema(schema)
     given, units = [target] if isinstance(target, str) else list(target), [] if unit is None else [unit]
@@ -63,8 +65,8 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     layout = replace(model.layout, verbatim=(*model.layout.verbatim, *words, *units), has_decimal_commas=has_commas)
     candidates = dict.fromkeys(name.strip() for whole in given for name in (whole, *whole.split(",")))
     if request.kind != Target.kind:
-        layout = replace(layout, numeric_targets=tuple(candidates))
-    candidates |= dict.fromkeys(events)
+        layout = replace(layout, numeric_targets=(*candidates, *entries))
+    candidates |= dict.fromkeys([*events, *entries])
     ignored = tuple(name for name, column in declared.columns.items() if isinstance(column, IgnoredColumn))
     selection = replace(request.selection, excluded=(*request.selection.excluded, *ignored)).after(request.inherited)
     named = (*(request.selection.features or ()), *request.selection.excluded)
@@ -92,7 +94,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     if not targets or unit in targets:
         raise InputError("Name the column to predict as the target, and another, of people's ids, as the unit.")
     table.require(weights, " to use as the weights")
-    if request.weight in (*targets, *units):
+    if request.weight in (*(targets[:1] if model.features else targets), *units):  # an exposure is among the truths
         raise InputError(f"The column {request.weight!r} cannot hold the weights, as it is the target or the unit.")
     for name in [*targets, *units]:
         if table.vector_shape(name):
@@ -135,7 +137,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
         raise InputError(f"There is no column to learn from in {table.source}, besides the target. Add some.")
     if unusable := [name for name in request.selection.features or () if name not in task.features]:
         raise InputError(f"{unusable[0]!r} is the target, the unit or the weight, so it cannot be among --features.")
-    screens += label_screens(task, request)
+    screens += label_screens(task, request) + outcome_screens(task, table)
     task = with_monotone(task, table, request.monotone)
     if request.weight is not None:
         parts = checked_weights(itertools.chain([source.head], source.rest or ()), request.weight)

@@ -22,7 +22,7 @@ KINDS = (Target.kind, NumberTarget.kind, TimeTarget.kind)
 USE_REGRESSION = "To predict it as a number, use --task regression."
 NAME_THE_EVENT = "Say which value is the event with --event-value; any other then counts as censored."
 # In a column with such a name, 1 or `yes` may well mean that nothing happened.
-_REVERSED_NAME = re.compile(r"cens|alive|surviv|living|active", re.IGNORECASE)
+_REVERSED_NAME = re.compile(r"cens|cnsr|alive|surviv|living|active|no.?event|event.?free", re.IGNORECASE)
 _MOST_NUMBERED_CLASSES, _ROWS_LOOKED_AT = 50, 2000
 
 
@@ -32,6 +32,10 @@ def require_kind(request: TaskRequest) -> None:
         raise InputError("--task survival needs the column that says whether the event happened. Give --event.")
     if request.kind != TimeTarget.kind and not (request.event is None and request.event_value is None):
         raise InputError("--event and --event-value belong to a time to an event. Add --task survival.")
+    if request.kind != TimeTarget.kind and (request.entry is not None or _values(request.competing)):
+        raise InputError("--entry and --competing belong to a time to an event. Add --task survival.")
+    if request.kind != NumberTarget.kind and request.exposure is not None:
+        raise InputError("--exposure belongs to a count. Add --task regression.")
 
 
 def with_kind(task: Task, request: TaskRequest, table: Table, declared: Declared) -> Task:
@@ -45,6 +49,10 @@ def with_kind(task: Task, request: TaskRequest, table: Table, declared: Declared
     targets = [_number_target(name, declared.columns.get(name), request.kind) for name in task.targets]
     for target in targets:
         _require_one_unit(target, table)
+    if request.exposure is not None:
+        if any(target.bounds for target in targets):
+            raise InputError("With --exposure the model predicts a rate, so leave the count's range out of the schema.")
+        targets = [replace(target, exposure=request.exposure) for target in targets]
     if request.event is not None:
         targets = [_time_target(targets, request, table, declared)]
     return replace(task, kind=request.kind, numeric={target.name: target for target in targets})
@@ -107,7 +115,7 @@ def _require_one_unit(target: NumberTarget, table: Table) -> None:
 
 
 def _time_target(targets: list[NumberTarget], request: TaskRequest, table: Table, declared: Declared) -> TimeTarget:
-    event, given = str(request.event), request.event_value
+    event, values, competing = str(request.event), _values(request.event_value), _values(request.competing)
     if len(targets) > 1:
         raise InputError("--task survival takes one target, the time. Name the column of events with --event.")
     (time,) = targets
@@ -116,18 +124,27 @@ def _time_target(targets: list[NumberTarget], request: TaskRequest, table: Table
         raise InputError(f"{event!r} cannot say whether the event happened. Give --event a column of its own.")
     if time.bounds and time.bounds[0] < 0:
         raise InputError(f"The schema lets the time {time.name!r} be negative. Start its range at 0 or later.")
-    values = tuple(map(spell, () if given is None else given if isinstance(given, list | tuple) else [given]))
+    if request.entry is not None:
+        table.require([request.entry], " to use as the times of entry")
+        if request.entry in (time.name, event, request.unit, request.weight):
+            raise InputError(f"{request.entry!r} cannot hold the times of entry. Give --entry a column of its own.")
+    if "" in competing or set(competing) & set(values):
+        raise InputError("--competing needs a value that is not empty, and is not the event's own.")
     if "" in values:
         raise InputError("--event-value is empty, and an empty cell says nothing. Give the value that marks the event.")
     if not values and _REVERSED_NAME.search(event):
         raise InputError(f"From its name, {event!r} may mark the rows that did not have the event. {NAME_THE_EVENT}")
-    target = TimeTarget(time.name, (), time.bounds, time.unit, event, values)
+    target = TimeTarget(time.name, (), time.bounds, time.unit, "", event, values, request.entry or "", competing)
     if isinstance(column := declared.columns.get(event), CategoryColumn) and column.values:
         cells = Table({event: text_array(column.values)}, len(column.values), "the schema")
         _require_clear_events(target, cells)
         if not (target.events(cells) == 1).any():
             raise InputError(f"No value that the schema gives {event!r} marks the event. {NAME_THE_EVENT}")
     return target
+
+
+def _values(given: object) -> tuple[str, ...]:
+    return tuple(map(spell, () if given is None else given if isinstance(given, list | tuple) else [given]))
 
 
 def _check_public_numbers(target: NumberTarget, public: Table, is_filled: np.ndarray) -> None:

@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 
 from reticent.errors import InputError, suggestion
 from reticent.progress import logs_private
-from reticent.tables.cells.categories import codes_among, count_values
+from reticent.tables.cells.categories import codes_among, count_values, merged_spellings
 from reticent.tables.cells.values import has_label, looks_like_prose, looks_missing, spell, text_array
 from reticent.tables.id_names import may_name_a_person, names_a_person, names_an_id
 from reticent.tables.reading.task import Task, TaskRequest
 from reticent.tables.repeats import CHANCE, are_shared_beyond_chance, cell_hashes, row_hashes
-from reticent.tables.schema.targets import TimeTarget, is_cut, plain_order, unclear_threshold
+from reticent.tables.schema.targets import is_cut, plain_order, unclear_threshold
 from reticent.tables.table import Table
 from reticent.tables.units import nameless_rows, unit_ids
 
@@ -118,9 +118,6 @@ class PublicOverlap:
 
 def label_screens(task: Task, request: TaskRequest) -> list[Screen]:
     screens: list[Screen] = []
-    for target in task.numeric.values():
-        if isinstance(target, TimeTarget) and target.event_values:
-            screens.append(KnownLabels(target.event, (target.event_values,)))
     for name in () if task.numeric else task.targets:
         named = [] if task.positive is None else [task.positive]
         named += [] if len(task.targets) > 1 else map(spell, request.weighted_labels)
@@ -141,14 +138,16 @@ class KnownLabels:
         return np.array(list(count_values(text.filter(has_label(text))).items()), dtype=object).reshape(-1, 2)
 
     def judge(self, keys: np.ndarray) -> None:
-        labels = pd.Series(keys[:, 1], keys[:, 0]).groupby(level=0).sum().sort_values(ascending=False).index.tolist()
+        counts = pd.Series(keys[:, 1], keys[:, 0]).groupby(level=0).sum().to_dict()
+        labels = sorted(counts, key=lambda label: -counts[label])
         for group in self.wanted:
             if not (codes_among(text_array(labels), group) >= 0).any():
                 advice = suggestion(group[0], labels, may_list=logs_private()) or "Spell it as the file does."
                 raise InputError(
                     f"No row has the label {' or '.join(map(repr, group[:4]))} in {self.column!r}. {advice}"
                 )
-        if self.must_be_plain and not plain_order(labels[:2]):
+        merged = merged_spellings(counts)
+        if self.must_be_plain and not plain_order(sorted(merged, key=lambda label: -merged[label])[:2]):
             raise unclear_threshold(f"the labels in {self.column!r}")
 
 

@@ -26,6 +26,9 @@ class TaskRequest(NamedTuple):
     kind: str = "classification"
     event: str | None = None
     event_value: object = None  # or a list of them
+    entry: str | None = None
+    competing: object = None  # a value of the event's column, or a list of them
+    exposure: str | None = None
     is_additive: bool = False
     finds_unit: bool = True  # whether the header may choose the unit, if none is given
     positive: object = None  # the label of the class that matters
@@ -55,8 +58,8 @@ class Task:
 
     @property
     def truths(self) -> tuple[str, ...]:
-        """The targets' columns, and that of any event."""
-        return tuple(name for target in self.numeric.values() for name in target.columns) or self.targets
+        """The targets' columns, and those of any event, entry or exposure."""
+        return tuple(dict.fromkeys(name for target in self.numeric.values() for name in target.columns)) or self.targets
 
     @property
     def may_buy_categories(self) -> bool:

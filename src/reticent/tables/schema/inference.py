@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from reticent.errors import InputError
-from reticent.tables.cells.categories import category_keys, count_values
+from reticent.tables.cells.categories import category_keys, count_values, merged_spellings
 from reticent.tables.cells.dates import read_date
 from reticent.tables.cells.numerals import UNITS, read_quantity
 from reticent.tables.cells.values import (
@@ -172,7 +172,7 @@ def infer_column(table: Table, name: str, declared: Column | None = None) -> Col
 
 def infer_classes(table: Table, name: str) -> tuple[str, ...]:
     text = table.text(name)
-    labels = list(count_values(text.filter(has_label(text))))
+    labels = list(merged_spellings(count_values(text.filter(has_label(text)))))
     values = parse_numbers(text_array(labels))
     if len(labels) > 20 and (len(labels) > len(table) / 5 or (values % 1 > 0).any()):
         raise InputError(

@@ -1,22 +1,59 @@
 """What a target holds: a number, a time to an event, or the one of two classes that matters."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from reticent.errors import InputError, suggestion
-from reticent.tables.cells.categories import codes_among, word_keys
-from reticent.tables.cells.values import looks_missing, parse_numbers, parse_truths, spell, text_array
+from reticent.tables.cells.categories import category_key, codes_among, loose_key, word_keys
+from reticent.tables.cells.values import (
+    TRUTHS,
+    finite,
+    looks_missing,
+    respelled,
+    spell,
+    text_array,
+)
 from reticent.tables.schema.columns import Target
 from reticent.tables.table import Table
 
 # Targets that are not classes: a number, or the time to an event. Each rule here reads one row alone.
 
-_EVENT_WORDS = ("event", "dead", "died", "death", "deceased")
-_CENSORED_WORDS = ("censored", "censor", "no event", "alive", "living", "survived")
+_EVENT_WORDS = (
+    "event dead died death deceased expired progression progressed relapse relapsed recurred default defaulted"
+)
+_CENSORED_WORDS = "censored censor no_event alive living survived diseasefree disease_free event_free"
+_MEANINGS = {
+    word.replace("_", " "): meaning
+    for meaning, words in enumerate((_CENSORED_WORDS, _EVENT_WORDS))
+    for word in words.split()
+} | {word: place % 2 for place, word in enumerate(TRUTHS)}
+# A code beside its label, as in 1:DECEASED, 2 - Dead or Alive (0).
+_LABELLED_CODE = re.compile(r"\W*(\d+)\W+(\D+?)\W*|(\D+?)\W+(\d+)\W*")
+
+
+def _meaning(cell: str) -> float:
+    """1 for the event, 0 for none, and NaN for a cell that does not say. A label outranks its code."""
+    if found := _LABELLED_CODE.fullmatch(cell):
+        return _MEANINGS.get(loose_key(found[2] or found[3]), np.nan)
+    if (key := loose_key(category_key(cell))) in ("0", "1"):
+        return float(key)
+    return _MEANINGS.get(key, np.nan)
+
+
+def _is_among(text: pa.Array, values: tuple[str, ...]) -> np.ndarray:
+    """A labelled code is also named by its code alone, or by its label."""
+    parts = (respelled(text, partial(_part, groups)) for groups in ((1, 4), (2, 3)))
+    return np.any([codes_among(cells, values) >= 0 for cells in (text, *parts)], axis=0)
+
+
+def _part(groups: tuple[int, int], cell: str) -> str:
+    return (found[groups[0]] or found[groups[1]]) if (found := _LABELLED_CODE.fullmatch(cell)) else cell
 
 
 @dataclass(frozen=True)
@@ -27,14 +64,23 @@ class NumberTarget(Target):
     classes: tuple[str, ...] = ()
     bounds: tuple[float, float] | None = None
     unit: str = ""  # of measure
+    exposure: str = ""  # the column that a count is divided by, to make it a rate
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.name, self.exposure) if self.exposure else (self.name,)
 
     @property
     def why_unusable(self) -> str:
-        return f"{self.name!r} is missing, infinite or no number"
+        return f"{self.name!r} is missing, infinite or no number" + f", or {self.exposure!r} is 0" * bool(self.exposure)
 
     def values(self, table: Table) -> np.ndarray:
         """NaN where there is no finite number. One outside the declared range counts as the nearer end."""
-        return np.asarray(np.clip(table.numbers(self.name, self.unit), *self.bounds or (-np.inf, np.inf)))
+        values = np.clip(table.numbers(self.name, self.unit), *self.bounds or (-np.inf, np.inf))
+        if not self.exposure:
+            return np.asarray(values)
+        exposures = table.numbers(self.exposure)
+        return finite(values / np.where(exposures > 0, exposures, np.nan))
 
     def codes(self, table: Table) -> np.ndarray:
         """0 for a row that can be learnt from, and -1 for any other."""
@@ -48,30 +94,41 @@ class TimeTarget(NumberTarget):
     kind: ClassVar[str] = "survival"
     event: str = ""
     event_values: tuple[str, ...] = ()  # if the user has said which cells mean the event
+    entry: str = ""  # the column of the times from which rows were watched, if that is not 0
+    competing: tuple[str, ...] = ()  # the cells that mean another event, which rules this one out
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.name, self.event
+        return (self.name, self.event, self.entry) if self.entry else (self.name, self.event)
 
     @property
     def why_unusable(self) -> str:
-        return f"{self.name!r} is missing, negative or infinite, or {self.event!r} does not say what happened"
+        entry = f", or {self.entry!r} is not an earlier time" * bool(self.entry)
+        return f"{self.name!r} is missing, negative or infinite, or {self.event!r} does not say what happened{entry}"
 
     def values(self, table: Table) -> np.ndarray:
-        """NaN for a negative time too."""
-        return np.where(table.numbers(self.name, self.unit) < 0, np.nan, super().values(table))
+        """NaN for a negative time too, and for one that is not after the row's entry."""
+        times, entries = table.numbers(self.name, self.unit), self.entries(table)
+        return np.where((times >= 0) & ((entries == 0) | (entries < times)), super().values(table), np.nan)
+
+    def entries(self, table: Table) -> np.ndarray:
+        """A row that was watched from before time 0 counts from then."""
+        return np.maximum(table.numbers(self.entry, self.unit), 0) if self.entry else np.zeros(len(table))
 
     def events(self, table: Table) -> np.ndarray:
-        """1 for the event, 0 for a censored row, and NaN for a cell that does not say."""
+        """1 for the event, 0 for a censored row or a competing event, and NaN for a cell that does not say.
+
+        Once the event's own values are named, any other cell is no event, even an empty one.
+        """
         text = table.text(self.event)
         if self.event_values:
-            is_event = codes_among(text, self.event_values) >= 0
-            return np.where(~is_event & looks_missing(text), np.nan, is_event)
-        numbers, words = parse_numbers(text), pc.utf8_lower(text)
-        events = np.where(np.isin(numbers, (0, 1)), numbers, parse_truths(text))
-        for meaning, known in enumerate((_CENSORED_WORDS, _EVENT_WORDS)):
-            events[np.asarray(pc.is_in(words, text_array(known)))] = meaning
-        return events
+            return _is_among(text, self.event_values).astype(float)
+        cells = text.dictionary_encode()
+        meanings = np.array([_meaning(cell) for cell in cells.dictionary.to_pylist()], dtype=float)
+        return np.where(self.is_competing(table), 0, meanings[np.asarray(cells.indices)])
+
+    def is_competing(self, table: Table) -> np.ndarray:
+        return _is_among(table.text(self.event), self.competing) if self.competing else np.zeros(len(table), dtype=bool)
 
     def is_unclear(self, table: Table) -> np.ndarray:
         """Whether the event's cell is filled with something that has no fixed meaning."""

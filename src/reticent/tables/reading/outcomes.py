@@ -1,0 +1,168 @@
+"""Screens that refuse a file, before the charge, if its outcome is coded in a way that would give a wrong model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from reticent.errors import InputError
+from reticent.progress import if_asked
+from reticent.tables.cells.values import SPECIAL_CODES, has_label, looks_missing, text_array
+from reticent.tables.reading.screens import Screen
+from reticent.tables.reading.task import Task
+from reticent.tables.repeats import cell_hashes
+from reticent.tables.schema.inference import DATE, DATE_AND_TIME, cell_kinds
+from reticent.tables.schema.targets import NumberTarget, TimeTarget
+from reticent.tables.table import Table
+from reticent.tables.units import unit_ids
+
+_FEWEST_ROWS = 20  # that a finding must rest on
+_NOTICEABLE_SHARE, _NEARLY_ALL = 0.005, 0.95
+_UNEVEN_LOSS = 0.1  # between the shares of censored rows and of events that have no time
+_ROWS_LOOKED_AT = 2000
+
+
+@dataclass(frozen=True)
+class Check:
+    keys: Callable[[Table], np.ndarray]
+    judge: Callable[[np.ndarray], None]
+
+
+def outcome_screens(task: Task, head: Table) -> list[Screen]:
+    screens: list[Screen] = []
+    for target in task.numeric.values():
+        _require_no_dates(target, head)
+        if not target.bounds:
+            screens.append(Check(partial(_numbers, target), partial(_require_no_codes, target)))
+        if not isinstance(target, TimeTarget):
+            screens.append(Check(partial(_dashes_and_zeros, target), partial(_require_clear_zeros, target)))
+        else:
+            screens.append(Check(partial(_follow_up, target), partial(_require_sound_follow_up, target)))
+            if task.unit and not target.entry:
+                screens.append(Check(partial(_people, target, task.unit), partial(_require_no_periods, target)))
+    for name in () if task.numeric or task.classes else task.targets:
+        screens.append(Check(partial(_labels, name), partial(_require_two_labels, name)))
+    if task.unit and head.absent is None:
+        _require_columns_beside_labels(task, head)
+    return screens
+
+
+def _some(table: Table, name: str) -> Table:
+    return table.filled_out([name]).select([name]).take(np.arange(min(len(table), _ROWS_LOOKED_AT)))
+
+
+def _require_no_dates(target: NumberTarget, head: Table) -> None:
+    for name in filter(None, [target.name, getattr(target, "entry", "")]) if isinstance(target, TimeTarget) else ():
+        is_date = np.isin(cell_kinds(_some(head, name), name), (DATE, DATE_AND_TIME))
+        if is_date.sum() > max(len(is_date) / 4, 1):
+            raise InputError(
+                f"{name!r} holds dates, and a time to an event is counted from each person's own start. "
+                "Subtract the date of the start, and give the number of days."
+            )
+
+
+def _require_columns_beside_labels(task: Task, head: Table) -> None:
+    """Rows with no label have been left out by now."""
+    names = [name for name in task.features if not head.vector_shape(name)]
+    empty = [name for name in names if looks_missing(_some(head, name).text(name)).all()]
+    varied = [name for name in names if name not in empty and len(np.unique(cell_hashes(_some(head, name), name))) > 1]
+    if len(head) >= _FEWEST_ROWS and empty and not varied:
+        raise InputError(
+            f"The labels are on other rows than the columns: {empty[0]!r} and the rest are empty wherever there is a "
+            f"label. Join the rows of each {task.unit!r}, so that the label stands beside the columns."
+        )
+
+
+def _labels(name: str, rows: Table) -> np.ndarray:
+    """A hash of each label, and 0 for none."""
+    rows = rows.filled_out([name])
+    return np.where(has_label(rows.text(name)), cell_hashes(rows, name) | np.uint64(1), np.uint64(0))
+
+
+def _require_two_labels(name: str, hashes: np.ndarray) -> None:
+    if (hashes == 0).sum() >= _FEWEST_ROWS and len(pd.unique(hashes)) == 2:
+        raise InputError(f"{name!r} has only one label, and is otherwise empty. If empty means no, write that there.")
+
+
+def _numbers(target: NumberTarget, rows: Table) -> np.ndarray:
+    return rows.filled_out([target.name]).numbers(target.name, target.unit)
+
+
+def _require_no_codes(target: NumberTarget, numbers: np.ndarray) -> None:
+    """A code lies further from all the other numbers than half their range, where many rows have just that value."""
+    numbers = numbers[~np.isnan(numbers)]
+    is_code = np.isin(numbers, SPECIAL_CODES) & (np.abs(numbers) > 6)  # a small change is often a true -1 or -2
+    if len(np.unique(others := numbers[~is_code])) < 3:
+        return
+    low, high = np.quantile(others, [0.001, 0.999])
+    is_apart = (
+        (numbers > high + (high - low) / 2) | (numbers < min(low - (high - low) / 2, 0)) | ((numbers < 0) & (low >= 0))
+    )
+    found = numbers[is_code & is_apart]
+    if len(found) >= max(_FEWEST_ROWS, _NOTICEABLE_SHARE * len(numbers)):
+        example = if_asked(f"{found[0]:g}", "99 or -9")
+        raise InputError(
+            f'{target.name!r} holds numbers such as {example}, far from the rest, which look like codes for "unknown". '
+            "Empty those cells. If they are real values, declare the column's range in --schema."
+        )
+
+
+def _dashes_and_zeros(target: NumberTarget, rows: Table) -> np.ndarray:
+    is_dash = pc.is_in(rows.filled_out([target.name]).text(target.name), text_array(["-", "–", "—"]))
+    return np.column_stack([np.asarray(is_dash), _numbers(target, rows) == 0])
+
+
+def _require_clear_zeros(target: NumberTarget, keys: np.ndarray) -> None:
+    if keys[:, 0].sum() >= max(_FEWEST_ROWS, _NOTICEABLE_SHARE * len(keys)) and not keys[:, 1].any():
+        raise InputError(
+            f"{target.name!r} has dashes and no zeros. A spreadsheet writes 0 as a dash, and so do people for a "
+            "missing value. Replace the dashes with 0, or empty those cells."
+        )
+
+
+def _follow_up(target: TimeTarget, rows: Table) -> np.ndarray:
+    rows = rows.filled_out(target.columns)
+    is_blank = looks_missing(rows.text(target.event))
+    return np.column_stack([target.events(rows), np.isnan(target.values(rows)), is_blank, target.is_competing(rows)])
+
+
+def _require_sound_follow_up(target: TimeTarget, keys: np.ndarray) -> None:
+    events, has_no_time, is_blank, is_competing = keys.T
+    for values, is_found in ((target.event_values, events == 1), (target.competing, is_competing)):
+        if values and not is_found.any():
+            raise InputError(f"No row has the label {values[0]!r} in {target.event!r}. Spell it as the file does.")
+    if not (events == 0).any() and (events == 1).any() and is_blank.sum() >= _FEWEST_ROWS:
+        raise InputError(
+            f"{target.event!r} marks the event and is otherwise empty, so only events would be learnt from. "
+            "If an empty cell means no event, name the event with --event-value."
+        )
+    lost = [has_no_time[events == code] for code in (0, 1)]
+    if min(map(len, lost)) >= _FEWEST_ROWS and abs(gap := lost[0].mean() - lost[1].mean()) > _UNEVEN_LOSS:
+        which, way = ("Censored rows", "high") if gap > 0 else ("Rows with the event", "low")
+        raise InputError(
+            f"{which} need a time too, and many have none that can be used in {target.name!r}. Leaving them out would "
+            f"make every risk too {way}. Give each row the time of its event, or of its last contact."
+        )
+
+
+def _people(target: TimeTarget, unit: str, rows: Table) -> np.ndarray:
+    ids = unit_ids(rows, unit)
+    hashes = (
+        pd.util.hash_array(ids.dictionary.to_numpy(zero_copy_only=False), categorize=False) >> 11
+    )  # exact as floats
+    rows = rows.filled_out(target.columns)
+    return np.column_stack([hashes[np.asarray(ids.indices)], target.values(rows), target.events(rows)])
+
+
+def _require_no_periods(target: TimeTarget, keys: np.ndarray) -> None:
+    """Where a person's rows are separate spells, the event comes on any of them. In periods, only on the last."""
+    times = (rows := pd.DataFrame(keys, columns=["person", "time", "event"])).groupby("person")["time"]
+    is_last = (rows.time == times.transform("max"))[(rows.event == 1) & (times.transform("nunique") > 1)]
+    if len(is_last) >= _FEWEST_ROWS and is_last.mean() > _NEARLY_ALL:
+        raise InputError(
+            f"Each person has several times in {target.name!r}, and the event comes only at the last, as with a row "
+            "for each period. Name the column of the periods' starts with --entry."
+        )

@@ -1,0 +1,148 @@
+"""Outcomes as registries and lenders code them. Seeds are fixed, and each tolerance is over three standard errors."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
+
+import reticent
+from reticent import InputError
+from reticent.evaluation.exact import observed_risk
+
+pytestmark = pytest.mark.usefixtures("few_made_up_rows")
+SURVIVAL = {"task": "survival", "target": "months", "event": "ended"}
+
+
+def cohort(seed, count=5000):
+    generator = np.random.default_rng(seed)
+    rows = pd.DataFrame({"score": generator.normal(size=count).round(2), "site": generator.choice(list("ab"), count)})
+    times, ends = generator.exponential(40 * np.exp(-0.6 * rows.score)), generator.uniform(12, 60, count)
+    return rows.assign(months=np.minimum(times, ends).round(2) + 0.01, ended=(times <= ends) * 1), times, generator
+
+
+def trained(rows, **options):
+    return reticent.train(rows, epsilon=2, dataset="cohort", insecure_seed=0, **options)
+
+
+def risk(model, rows, at):
+    return model.answer(rows, at=at).to_frame()[f"risk_{at}"].to_numpy()
+
+
+def observed(model, rows, at):
+    return (
+        reticent.evaluate(model, data=rows, epsilon=4, at=at, dataset="later", insecure_seed=0)
+        .models[0]
+        .figures["prevalence"]
+    )
+
+
+def test_late_entry_gives_the_risk_of_those_who_were_watched_from_the_start():
+    rows, times, generator = cohort(1, 8000)
+    entered = rows.assign(joined=generator.uniform(-10, 25, len(rows)).clip(0).round(2)).query("joined < months")
+    model, truth = trained(entered, **SURVIVAL, entry="joined"), (times <= 24).mean()
+    assert risk(model, rows, 24).mean() == pytest.approx(truth, abs=0.04)
+    assert "joined" not in model.columns
+    assert (found := observed(model, entered, 24)).low < truth < found.high < found.low + 0.3
+
+
+def test_a_row_for_each_period_needs_its_start_and_then_counts_as_one_follow_up():
+    rows, times, _ = cohort(2, 4000)
+    periods = rows.reset_index(names="person").merge(pd.DataFrame({"start": np.arange(0, 60, 6)}), "cross")
+    periods = periods.query("start < months").eval("ended = ended * (months <= start + 6)")
+    periods["months"] = np.minimum(periods.months, periods.start + 6)
+    with pytest.raises(InputError, match="several times"):
+        trained(periods, **SURVIVAL, unit="person")
+    model = trained(periods, **SURVIVAL, unit="person", entry="start")
+    assert risk(model, rows, 24).mean() == pytest.approx((times <= 24).mean(), abs=0.05)
+
+
+def test_a_competing_event_gives_the_cumulative_incidence():
+    rows, times, generator = cohort(3)
+    repaid = generator.exponential(25, len(rows))
+    rows["ended"] = np.select([repaid < rows.months, rows.ended == 1], ["repaid", "default"], "open")
+    rows["months"], truth = np.minimum(rows.months, repaid), (times <= np.minimum(repaid, 30)).mean()
+    model = trained(rows, **SURVIVAL, event_value="default", competing="repaid")
+    assert risk(model, rows, 30).mean() == pytest.approx(truth, abs=0.04)
+    assert (found := observed(model, rows, 30)).low < truth < found.high < found.low + 0.2
+
+
+def test_the_observed_risk_agrees_with_statsmodels():
+    rows, _, generator = cohort(4, 500)
+    times, kinds = np.ceil(rows.months.to_numpy()), rows.ended.to_numpy() * generator.integers(1, 3, 500)
+    theirs = CumIncidenceRight(times, kinds)
+    assert observed_risk(times, kinds == 1, 20, 0, kinds == 2) == pytest.approx(theirs.cinc[0][theirs.times <= 20][-1])
+    entries = times * generator.uniform(-1, 0.9, 500).clip(0)
+    theirs = SurvfuncRight(times, kinds > 0, entry=entries)
+    assert 1 - observed_risk(times, kinds > 0, 20, entries) == pytest.approx(
+        theirs.surv_prob[theirs.surv_times <= 20][-1]
+    )
+
+
+def test_events_at_time_zero_count_at_once():
+    rows, _, generator = cohort(5)
+    rows.loc[generator.random(len(rows)) < 0.2, ["months", "ended"]] = 0, 1
+    assert risk(trained(rows, **SURVIVAL), rows, 0).mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_an_effect_that_reverses_is_followed():
+    rows, _, generator = cohort(6, 8000)
+    times = np.where(rows.site == "a", 200 * generator.weibull(0.4, 8000), 30 * generator.weibull(3, 8000))
+    model = trained(rows.assign(months=times.clip(0.01, 50), ended=(times < 50) * 1), **SURVIVAL)
+    early, late = (pd.Series(risk(model, rows, at)).groupby(rows.site).mean() for at in (5, 45))
+    assert early["a"] > early["b"] + 0.1 and late["a"] < late["b"] - 0.3
+
+
+def test_exposure_gives_the_rate():
+    rows, _, generator = cohort(7)
+    years = generator.uniform(0.1, 2, len(rows))
+    rows = rows[["score"]].assign(years=years, falls=generator.poisson(2 * years * np.exp(0.3 * rows.score)))
+    model = trained(rows, task="regression", target="falls", exposure="years")
+    assert model.answer(rows[["score"]]).predictions.mean() == pytest.approx(2.09, rel=0.12)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "options"),
+    [(("0:ALIVE", "1:DEAD"), {}), ((5.397605346934028e-79, 1), {}), (("", "W"), {"event_value": "W"})],
+)
+def test_codes_of_the_event(spellings, options):
+    rows, times, _ = cohort(8)
+    model = trained(rows.assign(ended=np.take(spellings, rows.ended)), **SURVIVAL, **options)
+    assert risk(model, rows, 12).mean() == pytest.approx((times <= 12).mean(), abs=0.04)
+
+
+DAY = pd.Timestamp("2021-03-01")
+REFUSED = {
+    "--event-value": (lambda rows: rows.rename(columns={"ended": "CNSR"}), SURVIVAL | {"event": "CNSR"}),
+    "holds dates": (lambda rows: rows.assign(months=DAY + pd.to_timedelta(rows.months.round(), "D")), SURVIVAL),
+    "need a time too": (lambda rows: rows.assign(months=rows.months.where(rows.ended == 1)), SURVIVAL),
+    "otherwise empty": (lambda rows: rows.assign(ended=rows.ended.replace(0, np.nan)), SURVIVAL),
+    "look like codes": (
+        lambda rows: rows.assign(months=rows.months.mask(rows.score > 1, 999)),
+        {"task": "regression", "target": "months"},
+    ),
+    "dashes and no zeros": (
+        lambda rows: rows.assign(months=rows.months.astype(str).mask(rows.score > 0, "-")),
+        {"task": "regression", "target": "months"},
+    ),
+    "on other rows": (
+        lambda rows: pd.concat([rows[["score"]], rows[["ended"]]]).reset_index(names="person"),
+        {"target": "ended", "unit": "person"},
+    ),
+    "only one label": (lambda rows: rows.assign(ended=np.where(rows.ended, "Y", "")), {"target": "ended"}),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_an_outcome_that_would_mislead_is_refused_before_the_charge(cause, ledger):
+    change, options = REFUSED[cause]
+    with pytest.raises(InputError, match=cause):
+        trained(change(cohort(9, 1000)[0]), **options)
+    assert not ledger.standing("cohort").history
+
+
+def test_spellings_of_one_label_are_one_class():
+    rows, _, generator = cohort(10, 2000)
+    labels = np.where(
+        generator.random(2000) < 0.5, np.take(["no", "yes"], rows.ended), np.take(["No", "Yes"], rows.ended)
+    )
+    assert len(trained(rows.assign(ended=labels), target="ended").targets[0].classes) == 2
