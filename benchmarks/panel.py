@@ -9,14 +9,15 @@ import json
 import logging
 import tempfile
 import time
-from functools import cache
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.special import expit, softmax
 from scores import score
+from threadpoolctl import threadpool_limits
 
 import reticent
 
@@ -116,12 +117,13 @@ def main() -> None:
     parser.add_argument("--not-private", action="store_true", help="measure that baseline again, and store it")
     parser.add_argument("--save", type=Path, help="a CSV file for every run")
     args = parser.parse_args()
-    names, workers = [name for given in args.tables for name in HALVES.get(given, given).split()], Parallel(-1)
+    threadpool_limits(1)
+    names, workers = [name for given in args.tables for name in HALVES.get(given, given).split()], ProcessPoolExecutor()
     baselines = (
         json.loads(stored.read_text()) if (stored := Path(__file__).with_name("not_private.json")).exists() else {}
     )
     if args.not_private:
-        found = workers(delayed(not_private)(args.data, name, run) for name in names for run in range(3))
+        found = list(workers.map(partial(not_private, args.data), np.repeat(names, 3).tolist(), [0, 1, 2] * len(names)))
         baselines |= dict(zip(names, (100 * np.reshape(found, (-1, 3)).mean(axis=1)).round(1), strict=True))
         stored.write_text(json.dumps(baselines, indent=1) + "\n")
     jobs = [
@@ -130,7 +132,7 @@ def main() -> None:
         for e in args.epsilon
         for run in range(args.runs if e == 1 else max(args.runs // 4, 3))
     ]
-    runs = pd.DataFrame(workers(delayed(measure)(args.data, *job) for job in jobs))
+    runs = pd.DataFrame(workers.map(partial(measure, args.data), *zip(*jobs, strict=True)))
     if args.save:
         runs.to_csv(args.save, index=False)
     print("| Table |", *(f"ε = {epsilon:g} |" for epsilon in args.epsilon), "Opacus | DP-EBM | Not private | Seconds |")

@@ -77,14 +77,13 @@ def _require_columns_beside_labels(task: Task, head: Table) -> None:
 
 
 def _labels(name: str, rows: Table) -> np.ndarray:
-    """A hash of each label, and 0 for none."""
     rows = rows.filled_out([name])
-    return np.where(has_label(rows.text(name)), cell_hashes(rows, name) | np.uint64(1), np.uint64(0))
+    return np.asarray(cell_hashes(rows, name)[has_label(rows.text(name))])
 
 
 def _require_two_labels(name: str, hashes: np.ndarray) -> None:
-    if (hashes == 0).sum() >= _FEWEST_ROWS and len(pd.unique(hashes)) == 2:
-        raise InputError(f"{name!r} has only one label, and is otherwise empty. If empty means no, write that there.")
+    if len(hashes) >= _FEWEST_ROWS and len(pd.unique(hashes)) == 1:
+        raise InputError(f"{name!r} has only one label. If an empty cell means no, write that there.")
 
 
 def _numbers(target: NumberTarget, rows: Table) -> np.ndarray:
