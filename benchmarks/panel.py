@@ -20,6 +20,7 @@ from scores import score
 from threadpoolctl import threadpool_limits
 
 import reticent
+from reticent.tables import spell
 
 HALVES = {
     "tuning": "banana phoneme churn german chess_endgame flchain credit_default mushroom nursery "
@@ -86,7 +87,7 @@ def measure(data: Path, name: str, epsilon: float, run: int) -> dict:
             return found | {"auc": 0.5, "accuracy": 0.0, "seconds": 0.0, "reason": "refused"}
     found |= {"seconds": time.process_time() - start, "reason": model.receipt.reason}
     labels = model.answer(test, abstain=False).by_target[target]
-    return found | score(test[target].astype(str), labels.scores, labels.classes)
+    return found | score(test[target].map(spell), labels.scores, labels.classes)
 
 
 def not_private(data: Path, name: str, run: int) -> float:

@@ -145,14 +145,16 @@ def discover(data: PrivateDataset, known: Mapping[str, Column | None], units: fl
 
 
 def _buy_types(
-    data: PrivateDataset, declared: Mapping[str, NumberColumn | None], units: float
+    data: PrivateDataset, declared: Mapping[str, NumberColumn | None], units: float, part: float = 1
 ) -> tuple[dict[str, Mix], dict[str, NumberBins]]:
     """Each column's kinds of cell, and where its numbers or dates lie, if that shows."""
     if not declared:
         return {}, {}
     codes = {name: (partial(_kind_codes, name, column), SCALE_BINS + KINDS) for name, column in declared.items()}
     has_ranges = all(column and column.bounds for column in declared.values())
-    share = min(data.budget.share_of(purposes.TYPES, len(declared), units / 60), purposes.TYPES.most / (1 + has_ranges))
+    share = min(
+        data.budget.share_of(purposes.TYPES, len(declared), units / 60), part * purposes.TYPES.most / (1 + has_ranges)
+    )
     counts, sigma = data.histograms(purposes.TYPES, share, codes)
     mixes, missing = {}, {}
     for name, noisy in counts.items():
@@ -205,7 +207,7 @@ def _second_look(
             purposes.UNITS_OF_MEASURE, data.budget.share_of(purposes.UNITS_OF_MEASURE, len(codes), units / 60), codes
         )
         columns |= {name: NumberColumn(unit=UNITS[counts[name][:-1].argmax()]) for name in measured}
-    return _buy_types(data, columns, units)[1]
+    return _buy_types(data, columns, units, math.sqrt(len(columns) / len(mixes)))[1]
 
 
 def _buy_listed(data: PrivateDataset, columns: Mapping[str, Column], units: float) -> dict[str, CategoryBins]:

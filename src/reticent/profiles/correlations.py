@@ -16,10 +16,11 @@ from reticent.runs.run import Run
 from reticent.tables import Table
 
 MOST_NUMBERS_FOR_COVARIANCE = 100
+_LEAST_SIGNAL = 400  # units times μ. With less, correlations are mostly noise
 
 
 def correlate(run: Run, stand_ins: Table, bins: Mapping[str, Bins]) -> Table:
-    if len(bins) < 2:
+    if len(bins) < 2 or run.count.value * run.budget.mu < _LEAST_SIGNAL:
         return stand_ins
     generator, classes = run.entropy.generator(), run.outcomes[0]
     categories = {name: column for name, column in bins.items() if isinstance(column, CategoryBins)}

@@ -1,5 +1,6 @@
 """A run that the ledger has charged: its private data set, and what it has bought so far."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,7 +19,7 @@ from reticent.runs.receipt import Payer, Receipt
 from reticent.tables import Target, Task
 from reticent.tables.reading.intake import unlabelled_rows
 from reticent.targets import TARGETS
-from reticent.targets.classes import Classes
+from reticent.targets.classes import Classes, balanced_weights
 from reticent.targets.outcome import Count, Outcome
 from reticent.targets.weights import Weighting, buy_rows_each, buy_weight_counts, cut_weights, weight_column
 
@@ -27,6 +28,7 @@ _ENOUGH_FOR_A_CLASS = 40
 # Above this noisy count, a run holds only a part of the table, of about so many units.
 MOST_UNITS_HELD = 300_000
 _HELD_OUT_ONE_IN = 10
+_LIGHT_CLASS = 0.4  # its heaviest weights, as a share of the heaviest of all
 
 
 class Run:
@@ -110,6 +112,19 @@ class Run:
         self._learnt, self.held_buckets, self.holds_all = learnt, held, held == learnt
         self.data = self.data.part(learnt)
         self.held = self.data.part(held)
+
+    def balanced(self, outcome: Outcome) -> tuple["Run", Outcome, np.ndarray | None]:
+        """Where weights differ much by class, as in a case-control sample: a view in which they do not.
+
+        A model that is fitted on it is right for the true weights once the last value is added to its logits.
+        """
+        if not isinstance(outcome, Classes) or (heaviest := outcome.heaviest) is None or heaviest.min() > _LIGHT_CLASS:
+            return self, outcome, None
+        view, weights = copy.copy(self), partial(balanced_weights, outcome.target, heaviest)
+        view.data, view.held = self.data.mapped(weights), self.held.mapped(weights)
+        growth = (counts := outcome.counts / heaviest).sum() / outcome.counts.sum()
+        view.mean_weight = min(self.mean_weight * growth, 1)
+        return view, replace(outcome, counts=counts / growth, heaviest=None), np.log(heaviest)
 
     def note(self, message: str) -> None:
         """Tell the user something that rests on paid values alone, and so may be stored with the model."""

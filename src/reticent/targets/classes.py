@@ -16,8 +16,8 @@ from reticent.tables.cells.values import NO_LABEL
 from reticent.tables.limits import require_few_classes
 from reticent.tables.reading.roles import USE_REGRESSION
 from reticent.tables.schema.targets import plain_order, with_positive_last
-from reticent.targets.outcome import USUAL_BAR, Count
-from reticent.targets.weights import row_weights
+from reticent.targets.outcome import Count
+from reticent.targets.weights import WEIGHT, buy_weight_counts, row_weights
 
 _MOST_NUMBERED_CLASSES = 50  # more distinct numbers than this, with many of them rare, are a measurement
 _MANY_NUMBERS = 5  # from which numbered classes may well be amounts
@@ -33,6 +33,7 @@ class Classes:
     unlisted: float = 0.0  # about how many units have a label that is too rare to show; 0 if that is lost in the noise
     was_found: bool = False  # and not declared
     unweighted: np.ndarray | None = None  # the counts, if those above have been shared out by weight
+    heaviest: np.ndarray | None = None  # the limit on the weights in each class, where that of all classes is 1
     calibration_need = 1.0
 
     @classmethod
@@ -43,7 +44,7 @@ class Classes:
             if task.classes
             else _found(data, name, units, part, task.positive)
         )
-        return found if task.weight is None else _weighed(data, found, part)
+        return found if task.weight is None else _weighed(data, found, units, part)
 
     @staticmethod
     def share_set_apart(units: float) -> float:
@@ -97,9 +98,6 @@ class Classes:
         kept = np.minimum(1, _CLIPPED_CHANCE * clip / np.maximum(chances, 1e-9))
         return np.average(np.diff(np.log(kept)), 0, chances.prod(axis=1) + 1e-9) / math.sqrt(2)
 
-    def bar_for_interactions(self, signal: float) -> tuple[float, float]:
-        return USUAL_BAR
-
     def examples(self, rows: Table) -> tuple[np.ndarray, np.ndarray]:
         codes = self.target.codes(rows)
         return codes, codes >= 0
@@ -135,15 +133,22 @@ def _counted(data: PrivateDataset, target: Target, part: float) -> Classes:
     return Classes(target, np.maximum(counts, 1))
 
 
-def _weighed(data: PrivateDataset, classes: Classes, part: float) -> Classes:
+def _weighed(data: PrivateDataset, classes: Classes, units: Count, part: float) -> Classes:
     """The same number of units, shared between the classes as their weight is."""
     groups, purpose = (classes.target.codes, len(classes.counts)), purposes.CLASS_WEIGHTS.of(classes.target.name)
+    heaviest = buy_weight_counts(data, WEIGHT, units.value, part, groups).limits.clip(max=1)
+    weights = partial(balanced_weights, classes.target, heaviest)
     totals, sigma = data.clipped_sum(
-        purpose, purposes.CLASS_WEIGHTS.most * part, lambda rows: row_weights(rows)[:, None], 1.0, groups
+        purpose, purposes.CLASS_WEIGHTS.most * part, lambda rows: weights(rows)[WEIGHT][:, None], 1.0, groups
     )
-    totals = np.maximum(totals[:, 0], sigma / 2)
+    totals = np.maximum(totals[:, 0], sigma / 2) * heaviest
     counts = np.maximum(totals / totals.sum() * classes.counts.sum(), 1)
-    return replace(classes, counts=counts, unweighted=classes.counts)
+    return replace(classes, counts=counts, unweighted=classes.counts, heaviest=heaviest)
+
+
+def balanced_weights(target: Target, heaviest: np.ndarray, rows: Table) -> dict[str, np.ndarray]:
+    """The heaviest rows of each class count in full, so that a class of light rows is not lost in the noise."""
+    return {WEIGHT: np.minimum(row_weights(rows) / heaviest[target.codes(rows)], 1).astype(np.float32)}
 
 
 def _found(data: PrivateDataset, name: str, units: Count, part: float, positive: str | None) -> Classes:

@@ -114,10 +114,6 @@ class Numbers:
         """It depends on the residuals' skew, which calibration measures."""
         return np.zeros(1)
 
-    def bar_for_interactions(self, signal: float) -> tuple[float, float]:
-        """A bent link looks like an interaction, and calibration fits it for much less noise."""
-        return float(np.interp(signal, (600, 2000), (0.2, 0.06))), float(np.interp(signal, (1000, 4000), (0.35, 1.01)))
-
     def examples(self, rows: Table) -> tuple[np.ndarray, np.ndarray]:
         warped = self.warp(self.target.values(rows))
         return OUTPUT_SCALE * np.nan_to_num(warped).clip(-_FURTHEST, _FURTHEST), ~np.isnan(warped)

@@ -9,8 +9,6 @@ import numpy as np
 from reticent.privacy import PrivateDataset
 from reticent.tables import Table, Target, Task
 
-USUAL_BAR = 0.03, 0.83  # for interactions
-
 
 @dataclass(frozen=True)
 class Count:
@@ -72,9 +70,6 @@ class Outcome(Protocol):
 
     def clipping_bias(self, outputs: np.ndarray, clip: float) -> np.ndarray:
         """What to add to the outputs, on typical rows, of a descent that settled with its gradients cut to `clip`."""
-
-    def bar_for_interactions(self, signal: float) -> tuple[float, float]:
-        """They are fitted if they would explain the first share of the residuals, or less than the second is left."""
 
     def examples(self, rows: Table) -> tuple[np.ndarray, np.ndarray]:
         """A row function: what `loss` takes as each row's target, and whether the row can be learnt from."""

@@ -17,7 +17,7 @@ from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import Table, Task, TimeTarget
 from reticent.tables.reading.roles import NAME_THE_EVENT
 from reticent.targets.distribution import Distribution, buy_distribution, linear_splines, unit_radius
-from reticent.targets.outcome import USUAL_BAR, Count
+from reticent.targets.outcome import Count
 from reticent.targets.weights import row_weights
 
 # Noisy life tables, and the proportional-hazards model that explains them best.
@@ -299,9 +299,6 @@ class Times:
     def clipping_bias(self, outputs: np.ndarray, clip: float) -> np.ndarray:
         """Calibration fits the baseline again, so the outputs' level does not matter."""
         return np.zeros(1)
-
-    def bar_for_interactions(self, signal: float) -> tuple[float, float]:
-        return USUAL_BAR
 
     def examples(self, rows: Table) -> tuple[np.ndarray, np.ndarray]:
         """Each row's cumulative hazard with a ratio of 1, and its number of events."""

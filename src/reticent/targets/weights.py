@@ -51,6 +51,11 @@ class WeightCounts:
         return float(_LIMITS[np.argmax(kept >= (1 - _MOST_CUT_OFF) * kept[-1])])
 
     @property
+    def limits(self) -> np.ndarray:
+        """Each stratum's own, or the common one if too few of its units were seen."""
+        return np.array([WeightCounts(own[None]).limit if own.any() else self.limit for own in self.counts])
+
+    @property
     def usual(self) -> np.ndarray:
         """The geometric mean weight in each stratum, or NaN if too few of its units were seen."""
         with np.errstate(invalid="ignore"):

@@ -66,10 +66,12 @@ def train_student(
     heads, fits, make_head = [], [], partial(_class_head, start=start) if start else HEADS[run.task.kind]
     for outcome in run.outcomes:
         calibration = calibration_share(run) * outcome.calibration_need * (1 + bool(recipe.model)) * share
-        fits.append(fit := trainer.fit(run, recipe, reference, outcome, share - calibration))
+        view, learnt, shift = (run, outcome, None) if start else run.balanced(outcome)
+        fits.append(fit := trainer.fit(view, recipe, reference, learnt, share - calibration))
         if recipe.scorecard:
-            fit = _as_scorecard(run, fit, reference, recipe.scorecard, outcome.target)
-        heads.append(make_head(run, recipe, reference, outcome, fit, calibration))
+            fit = _as_scorecard(view, fit, reference, recipe.scorecard, outcome.target)
+        head = make_head if shift is None else partial(_class_head, balanced=(learnt, shift))
+        heads.append(head(run, recipe, reference, outcome, fit, calibration))
     estimates, numeric_estimates = estimate.buy_estimates(run, reference.encoder, heads, to_estimate)
     reason = "; ".join(filter(None, [reason, f"features from {reference.origin}", fits[0].account]))
     receipt = run.receipt(method, reason, fits[0].teachers, tuple(run.budget.rules[earlier_rules:]))
@@ -111,11 +113,16 @@ def _class_head(
     fit: Trained,
     share: float,
     start: Continuation | None = None,
+    balanced: tuple[Outcome, np.ndarray] | None = None,
 ) -> Head:
+    """If the `fit` was made on `balanced` weights, that has its outcome, and what undoes the balance."""
     rows, weights, share = buy_row_weights(run, reference, outcome, fit, share)
     share /= 1 + bool(recipe.model)  # half is for the user's kind of model
-    labeller = calibrated(fit.model, fit.scored, reference, outcome, share, bends=not recipe.scorecard)
+    learnt, shift = balanced or (outcome, None)
+    labeller = calibrated(fit.model, fit.scored, reference, learnt, share, bends=not recipe.scorecard)
     evidence = with_scale(fit.evidence, fit.model, labeller, reference)
+    if shift is not None:
+        labeller, evidence = labeller.adjusted(1, shift), None
     if start:
         labeller, evidence = start.joined(run, recipe, reference, outcome, labeller, evidence)
 

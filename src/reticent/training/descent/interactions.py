@@ -15,7 +15,7 @@ from reticent.tables import Table
 from reticent.targets.outcome import Outcome
 from reticent.targets.weights import row_weights
 
-_DIRECTIONS = 50
+_DIRECTIONS = 20  # the power of the test falls faster than their number grows
 _MOST_OUTPUTS = 32  # beyond which several are added up, and tested as one
 _COLUMNS_IN_PAIRS = 8
 
@@ -64,7 +64,7 @@ def _beyond_additive(
     mean = root**2 @ both / len(points)
     additive, values = np.split((both - mean) * root[:, None], [basis.matrix.shape[1]], axis=1)
     gram = (additive.T @ additive).astype(np.float64)
-    gram += (1e-4 * np.trace(gram) + 1e-6) * np.eye(len(gram))
+    gram += (1e-4 * np.trace(gram) / len(gram) + 1e-6) * np.eye(len(gram))
     explained = scipy.linalg.solve(gram, additive.T @ values, assume_a="pos")
     return mean, explained, values - additive @ explained.astype(np.float32)
 

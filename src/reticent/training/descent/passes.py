@@ -198,24 +198,23 @@ def row_curvatures(curvatures: np.ndarray) -> np.ndarray:
 
 
 def posterior_weights(passes: Sequence[Pass], points: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
-    """Raw weights for one output, from passes with the same raw features. `curvatures` are the loss's at `points`."""
-    last = passes[-1]
-    raw = last.design.raw(points)
-    weights = row_curvatures(curvatures)
-    curvature = ((raw.T * weights) @ raw).astype(np.float64)
-    curvature += 0.5 * weights.mean() * np.eye(len(curvature))  # for categories that these rows lack
-    precision, pull = np.zeros_like(curvature), np.zeros(len(curvature))
+    """The last pass's raw weights for one output, given all the passes. `curvatures` are the loss's at `points`."""
+    design = passes[-1].design
+    raw, shared, weights = design.raw(points), len(design.basis.groups), row_curvatures(curvatures)
+    precision, pull = np.zeros((raw.shape[1],) * 2), np.zeros(raw.shape[1])
     for one in passes:
-        # Each design centres its raw features on its own mean, which only moves the constant's weight.
         whiten = one.design.whiten.astype(np.float64)
-        whiten[-1] += (last.design.mean - one.design.mean) @ whiten[:-1]
-        response = one.units * whiten.T @ curvature
-        hessian = response @ whiten
+        features = (raw if one.design is design else one.design.raw(points)) @ one.design.whiten
+        response, hessian = (((features.T * weights) @ other).astype(np.float64) for other in (raw, features))
+        # Half a row more of each additive feature stands for the categories that these rows lack.
+        response[:, :shared] += 0.5 * weights.mean() * whiten[:shared].T
+        hessian += 0.5 * weights.mean() * whiten[:shared].T @ whiten[:shared]
+        response, hessian = one.units * response, one.units * hessian
         noise = scipy.linalg.cholesky(one.sigma**2 * np.eye(len(hessian)) + len(passes) * hessian, lower=True)
         response = scipy.linalg.solve_triangular(noise, response, lower=True)
         reading = scipy.linalg.solve_triangular(noise, hessian @ one.visited[:, 0] - one.gradient[:, 0], lower=True)
         precision, pull = precision + response.T @ response, pull + response.T @ reading
-    return empirical_bayes(precision, pull, last.design.groups, float(raw[:, :-1].var(axis=0).sum())).mean[:, None]
+    return empirical_bayes(precision, pull, design.groups, float(raw[:, :-1].var(axis=0).sum())).mean[:, None]
 
 
 def empirical_bayes(precision: np.ndarray, pull: np.ndarray, groups: np.ndarray, variance: float) -> Shrunk:

@@ -30,22 +30,26 @@ from reticent.training.settings import Trained, TrainingSettings
 # Parts of a target's share of the budget. The last pass takes what is left.
 # Only one output can reuse the first pass's gradients, so several put more into the first pass with a kernel.
 _FIRST_PASSES_FOR_ONE, _FIRST_PASSES_FOR_SEVERAL, _NOISINESS = (0.12, 0.12), (0.06, 0.2), 0.01
-_PAIR_TEST, _SECOND_LOOK, _KERNEL_TEST = 0.04, 0.08, 0.03
 _FIRST_CLIP, _LAST_CLIP = 0.9, 0.6
 _CLIP_FOR_A_UNIT = 2.5  # times a row's. People with many rows are often those at risk, and must not be cut short
-_LEAST_SIGNAL_FOR_INTERACTIONS, _LEAST_SIGNAL_FOR_KERNEL_TEST = 100, 500
-# A clear score settles that columns interact. A faint one earns a second look, after which a fair one will do.
-_CLEAR_SCORE, _FAINT_SCORE, _FAIR_SCORE = 3.0, 0.0, 2.0
-_NEARLY_SEPARABLE = 0.42
-_LEAST_GAIN_TIMES_SIGNAL, _STRONG_SIGNAL = 20, 2000
+# Each look for interactions: its part of the budget, and the scores below and above which there is no need for another.
+_LOOKS = (0.06, 0.5, 4.0), (0.1, 2.8, 2.8)
+_LEAST_SIGNAL_TO_LOOK, _LEAST_GAIN_TIMES_SIGNAL = 200, 10  # a slighter interaction does not repay the kernel's noise
+_COLUMNS_THAT_INTERACT = 20  # in a wider table, the kernel is not expected to explain more
 _NOISY, _FEATURES_FOR_A_NOISY_OUTCOME = 0.15, 300  # of two classes; more add time and no accuracy
+_SAMPLING_MU = 0.7  # sampling people disturbs a model of a noisy outcome about as much as noise of this μ does
 _AMPLE_SIGNAL = 40_000  # units times μ, beyond which even a noisy outcome needs little holding back
 _RARE_SIGNAL_TO_CALIBRATE = 45  # the rarer class's units times μ, at which half of an error in scale is found
 
 
+def useful_mu(mu: float, noisiness: float = 0.5) -> float:
+    """Less privacy noise helps only until the sampling of people outweighs it, as it soon does for a noisy outcome."""
+    return float((mu**-2 + noisiness / _SAMPLING_MU**2) ** -0.5)
+
+
 def affordable_detail(units: float, mu: float, class_count: int) -> float:
     """From 0 to 1: how far there is signal enough, for each class, to fit fine steps along single columns."""
-    return min(units * mu / (class_count - 1) / 8000, 1)
+    return min(units * useful_mu(mu) / (class_count - 1) / 8000, 1)
 
 
 def adapt(run: Run, reference: Reference, share: float) -> Reference:
@@ -69,7 +73,7 @@ class Stages:
     def __init__(self, run: Run, reference: Reference, outcome: Outcome, share: float) -> None:
         self._run, self._outcome, encoder, self._share, self._left = run, outcome, reference.encoder, share, 1.0
         self._generator, self._descent = run.entropy.generator(), Descent(run, reference, outcome)
-        self._units, self._mu = run.total.value * run.mean_weight, run.budget.mu_of(share)
+        self._units, self._mu = run.total.value * run.mean_weight, useful_mu(run.budget.mu_of(share))
         pool = padded(reference.rows, int(np.clip(3 * self._units, 1500, 3000)), self._generator)
         self.points, self._column_of = encoder.coordinates(pool), encoder.column_of_coordinates(pool)
         self._outputs = np.tile(outcome.baseline, (len(pool), 1))
@@ -88,7 +92,6 @@ class Stages:
             30 / self._signal,
             (1 if run.task.numeric else 0.6) * strength**0.15,
         )
-        self._kernel_reach = float(np.clip(1.6 * (self._units * self._mu / 3000) ** 0.3, 0.7, 2.2))
         self._passes: list[Pass] = []
         self._raw_weights = self._wide_weights = np.zeros((0, 0))
 
@@ -102,63 +105,77 @@ class Stages:
 
     def additive_finish(self) -> Trained:
         self._descend(None, self._additive_ridge, Schedule(self._left, 30, self._additive_reach, _LAST_CLIP, 0.5))
-        self._shrink(self._passes, 1.0)
+        self._shrink(1.0)
         outputs = self._undo_clipping_bias()
         return self._trained("an additive model")._replace(evidence=self._evidence(outputs))
 
     def columns_interact(self) -> bool:
-        """Pairs of strong columns are the likeliest to, and the cheapest to test. The kernel finds any other kind."""
-        # With several classes, or two that are nearly separable, a kernel does better even where no test could tell.
-        if self._freedom > 1 or (not self._run.task.numeric and self._doubt() < _NEARLY_SEPARABLE):
+        """Two probes look together: the smoothest shapes of a kernel, and products of the strongest columns' terms."""
+        if self._freedom > 1:  # with several classes, a kernel does better even where no test could tell
             return True
-        if self._signal < _LEAST_SIGNAL_FOR_INTERACTIONS:
+        if self._signal < _LEAST_SIGNAL_TO_LOOK:
             return False
-        if self._can_shrink and self._column_of.max() > 0:
-            weights = posterior_weights(self._passes, self.points, self._curvatures())
-            slopes = self._passes[-1].design.unfolded(weights)[0][:, 0]
-            pairs = interactions.pair_probe(self._basis, slopes, self.points, self._column_of, self._focus())
-            test = self._test(pairs)
-            score = test.look(self._take(_PAIR_TEST))
-            if score > _CLEAR_SCORE or (score > _FAINT_SCORE and test.look(self._take(_SECOND_LOOK)) > _FAIR_SCORE):
-                return self._is_worth_a_kernel(test.gain)
-            if self._signal < _LEAST_SIGNAL_FOR_KERNEL_TEST:
-                return False
         kernel = Kernel.fit(self.points, self._metric(), 0.7, 100, self._generator)
-        probe = interactions.kernel_probe(self._basis, kernel, self.points, self._focus())
-        return self._test(probe).look(self._take(_KERNEL_TEST)) > _CLEAR_SCORE
+        probes = [interactions.kernel_probe(self._basis, kernel, self.points, self._focus())]
+        if self._can_shrink and self._column_of.max() > 0:
+            slopes = self._passes[-1].design.unfolded(self._posterior())[0][:, 0]
+            probes.append(interactions.pair_probe(self._basis, slopes, self.points, self._column_of, self._focus()))
+        tests = [self._test(probe) for probe in probes]
+        for part, low, high in _LOOKS:
+            scores = [test.look(self._take(part / len(tests))) for test in tests]
+            if not low < (score := max(*scores, sum(scores) / math.sqrt(len(scores)))) <= high:
+                break
+        return score > high and max(test.gain for test in tests) * self._signal > _LEAST_GAIN_TIMES_SIGNAL
 
     def with_interactions(self) -> Trained:
         """The noisier the outcome, the shorter the steps, the wider the clip, and the more the weights are shrunk."""
-        units, signal, reach = self._units, self._units * self._mu, self._kernel_reach
-        size = int(min(max(8 * math.sqrt(signal), 300), 1000 if units < 20_000 < signal else 500, 20 + units))
-        gamma = float(np.clip(0.7 * (signal / 3000) ** 0.2, 0.4, 1))
-        if self._freedom > 1:  # several outputs share the signal, so each has to be smoother
-            gamma, reach = 0.6 * gamma, 0.85 * reach
-        if has_two_classes := self._freedom == 1 and not self._run.task.numeric:
-            gamma = min(gamma, 0.5)  # one boundary needs less sharpness than a number does
-        ridge = 4 if self._freedom == 1 else self._freedom**0.1  # a smooth kernel's finer directions are faint
-        ridge /= signal * (1 + 4 * affordable_detail(units, self._mu, self._freedom + 1))
-        rounds = int(np.clip(0.4 * math.sqrt(signal), 40, np.clip(6e6 / units, 50, 150)))
         variance = 4 * float((self.points @ self._basis.matrix).var(axis=0).sum())
-
+        size, gamma, ridge = self._kernel_shape()
         kernel = Kernel.fit(self.points, self._metric(), gamma, min(150, size), self._generator).scaled(variance)
-        schedule = Schedule(self._first_parts[1], 20, min(0.7 * reach, 1), 0.4, 0.2)
+        schedule = Schedule(self._first_parts[1], 20, min(0.7 * self._kernel_reach, 1), 0.4, 0.2)
         self._descend(kernel, ridge, schedule, size=200, is_last=False)
-        noisiness = self._buy_noisiness() ** 2 * signal / (signal + 1000)
-        noisiness /= 1 + (signal / _AMPLE_SIGNAL) ** 2
 
-        variance *= 2 * 0.08**noisiness
-        if has_two_classes and noisiness > _NOISY:
+        noisiness = self._buy_noisiness() ** 2
+        self._mu = useful_mu(self._run.budget.mu_of(self._share), noisiness)
+        (size, gamma, ridge), signal = self._kernel_shape(), self._units * self._mu
+        noisiness *= signal / (signal + 1000) * (1 - self._plenty)
+        if self._has_two_classes and noisiness > _NOISY:
             size = min(size, _FEATURES_FOR_A_NOISY_OUTCOME)
+        variance *= 2 * (0.08 * min(1, _COLUMNS_THAT_INTERACT / (self._column_of.max() + 1)) ** 2) ** noisiness
         kernel = Kernel.fit(self.points, self._metric(), gamma, size, self._generator).scaled(variance)
-        schedule = Schedule(
-            self._left, rounds, 1.2 * reach * 0.3**noisiness, 0.2 + 0.5 * noisiness, 0.2 + 0.4 * noisiness
-        )
+        rounds = int(np.clip(0.4 * math.sqrt(signal), 40, np.clip(6e6 / self._units, 50, 150)))
+        reach, clip = 1.2 * self._kernel_reach * 0.3**noisiness, 0.2 + 0.5 * max(noisiness, self._plenty)
         self._outputs = self._outputs - 0.6 * noisiness * (self._outputs - self._outcome.baseline)
-        self._descend(kernel, ridge, schedule, size=size)
-        self._shrink(self._passes[-1:], min(1, 1.7 * noisiness))
+        self._descend(kernel, ridge, Schedule(self._left, rounds, reach, clip, 0.2 + 0.4 * noisiness), size=size)
+        self._shrink(min(1, 3 * noisiness))
         self._undo_clipping_bias()
         return self._trained("a model with interactions")
+
+    def _kernel_shape(self) -> tuple[int, float, float]:
+        """The number of landmarks, the sharpness, and the ridge."""
+        units, signal = self._units, self._units * self._mu
+        size = int(min(max(8 * math.sqrt(signal), 300), 1000 if units < 20_000 < signal else 500, 20 + units))
+        gamma, ridge = float(np.clip(0.7 * (signal / 3000) ** 0.2, 0.4, 1)), 4.0
+        if self._freedom > 1:  # several outputs share the signal, so each has to be smoother
+            gamma, ridge = 0.3, self._freedom**0.1
+        elif self._has_two_classes:  # a smoother kernel fits a boundary better, if its faint directions can be learnt
+            gamma = min(gamma, 0.5) / (1 + 2 * self._plenty)
+        return size, gamma, ridge / signal / (1 + 4 * affordable_detail(units, self._mu, self._freedom + 1))
+
+    @property
+    def _has_two_classes(self) -> bool:
+        return self._freedom == 1 and not self._run.task.numeric
+
+    @property
+    def _plenty(self) -> float:
+        """From 0 to 1: how far the noise has ceased to matter."""
+        return 1 - 1 / (1 + (self._units * self._mu / _AMPLE_SIGNAL) ** 2)
+
+    @property
+    def _kernel_reach(self) -> float:
+        return float(np.clip(1.6 * (self._units * self._mu / 3000) ** 0.3, 0.7, 2.2)) * (
+            0.85 if self._freedom > 1 else 1
+        )
 
     @property
     def _can_shrink(self) -> bool:
@@ -171,10 +188,6 @@ class Stages:
 
     def _curvatures(self) -> np.ndarray:
         return self._outcome.curvature(self._outputs) + 1e-6
-
-    def _doubt(self) -> float:
-        """The latest model's, as a share of the baseline's. It is read off the pool, and so is free."""
-        return float(self._curvatures().mean() / self._base_curvature)
 
     def _focus(self) -> np.ndarray:
         """Weights for the pool that favour the rows that the latest model doubts."""
@@ -190,17 +203,22 @@ class Stages:
         gram = (features.T @ features).astype(np.float64) + 1e-5 * len(features) * np.eye(features.shape[1])
         dense = scipy.linalg.solve(gram, features.T @ (self._outputs - self._outcome.baseline), assume_a="pos")
         wide = self._wide_weights if self._passes else np.zeros((self._descent.wide_width, dense.shape[1]))
-        schedule = replace(schedule, share=self._take(schedule.share), clip=schedule.clip * self._clip_scale)
+        reach = schedule.reach * self._mu / self._run.budget.mu_of(self._share)  # sampling error counts as noise too
+        schedule = replace(
+            schedule, reach=reach, share=self._take(schedule.share), clip=schedule.clip * self._clip_scale
+        )
         curvature, start = float(self._curvatures().mean()) / self._freedom, np.vstack([dense, wide])
         self._passes.append(self._descent.run(design, start, schedule, curvature, only_held=not is_last))
         dense, self._wide_weights = np.split(self._passes[-1].weights, [len(dense)])
         self._raw_weights = self._descent.scales[0] * design.whiten @ dense
         self._outputs = raw @ self._raw_weights + self._outcome.baseline
 
-    def _shrink(self, passes: list[Pass], trust: float) -> None:
+    def _posterior(self) -> np.ndarray:
+        return posterior_weights(self._passes, self.points, self._curvatures())
+
+    def _shrink(self, trust: float) -> None:
         if self._can_shrink and trust > 0.05:
-            shrunk = posterior_weights(passes, self.points, self._curvatures())
-            self._raw_weights = trust * shrunk + (1 - trust) * self._raw_weights
+            self._raw_weights = trust * self._posterior() + (1 - trust) * self._raw_weights
 
     def _evidence(self, outputs: np.ndarray) -> GradientEvidence | None:
         run, outcome, passes = self._run, self._outcome, self._passes
@@ -221,13 +239,6 @@ class Stages:
 
     def _metric(self) -> np.ndarray:
         return learn_metric(self._passes[-1].design, self._raw_weights, self.points, self._outputs, self._column_of)
-
-    def _is_worth_a_kernel(self, gain: float) -> bool:
-        """A slight interaction does not repay the kernel's noise, unless the signal is strong and explains much."""
-        if gain * self._signal < _LEAST_GAIN_TIMES_SIGNAL * min(1, (_STRONG_SIGNAL / self._signal) ** 2):
-            return False
-        clear_gain, most_noisiness = self._outcome.bar_for_interactions(self._signal)
-        return gain > clear_gain or self._buy_noisiness() < most_noisiness
 
     def _test(self, probe: interactions.Probe) -> interactions.ScoreTest:
         sampling = self._run.count.value * min(self._curvatures().mean(), _FIRST_CLIP**2) * self._clip_scale
