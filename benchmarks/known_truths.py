@@ -13,6 +13,7 @@ from truths import harness
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--times", type=int, default=10, help="How many times the tests' number of trials to run.")
+    parser.add_argument("--trials", type=int, help="Run so many of each case instead.")
     parser.add_argument("--only", default="", help="Run only the cases whose names hold this.")
     arguments = parser.parse_args()
     logging.getLogger("reticent").setLevel(logging.ERROR)
@@ -20,7 +21,7 @@ if __name__ == "__main__":
     for case in (case for case in harness.all_cases() if arguments.only in case.name):
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["RETICENT_LEDGER"] = os.path.join(scratch, "ledger.db")
-            trials = arguments.times * case.trials
+            trials = arguments.trials or arguments.times * case.trials
             for one in harness.run(case, trials):
                 printed = len(one.stretches)
                 held, halved = (1 - one.failures(width) / printed for width in (1, 0.5))

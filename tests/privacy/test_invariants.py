@@ -36,6 +36,8 @@ ROUTES = {
     **{f"{task} with weights": {**TASKS[task], "weight": "weight"} for task in TARGETS},
     **{f"a scorecard for {task}": {**TASKS[task], "increasing": "debt"} for task in TARGETS},
     "regression with an estimate": {**TASKS["regression"], "estimate": True},
+    "odds ratios": {"model": "odds-ratios", "classes": ["no", "yes"]},
+    "odds ratios of chosen terms": {"model": "odds-ratios", "classes": ["no", "yes"], "epsilon": 0.5},
     "continued": {"start_from": "earlier"},
     "shares": {"method": "votes", "labels": "shares", "public": PUBLIC},
     "hard labels, declared classes": {"method": "votes", "labels": "hard", "public": PUBLIC, "classes": ["no", "yes"]},
@@ -114,7 +116,9 @@ def test_nothing_planted_in_one_unit_appears_in_the_folder(baseline, tmp_path):
 
 
 def test_the_folder_depends_on_private_rows_only_through_paid_values(baseline, monkeypatch, tmp_path):
-    other = private_rows(900, seed=7).assign(income="unknown", home="boat", repaid=["no", "maybe", "yes"] * 300)
+    other = private_rows(900, seed=7).assign(
+        income="unknown", home=["boat", "tent"] * 450, repaid=["no", "maybe", "yes"] * 300
+    )
     replay.run(monkeypatch, for_route(other, baseline.options), dictated=baseline.run, out="second", **baseline.options)
 
     def contents(folder):
@@ -226,7 +230,9 @@ def test_under_each_rule_all_that_is_shown_depends_on_private_rows_only_through_
         return answers, replay.without_ids(repr({**model.summary(), "counter": ""}), model)
 
     first = rule_baseline.run
-    other = private_rows(900, seed=7).assign(income="unknown", home="boat", repaid=["no", "maybe", "yes"] * 300)
+    other = private_rows(900, seed=7).assign(
+        income="unknown", home=["boat", "tent"] * 450, repaid=["no", "maybe", "yes"] * 300
+    )
     if "threshold" in rule_baseline.options:  # a third label would get the file refused
         other = other.replace({"maybe": "no"})
     assert first.decisions

@@ -31,6 +31,7 @@ ROUTES = [
     *(f"train {TASKS[task]} --method {method} --estimate" for task in TARGETS for method in TRAINERS),
     *(f"train --target repaid --method votes --rule {rule} --public public.csv" for rule in RULES),
     "train --target repaid --model scorecard --weight weight",
+    "train --target repaid --model odds-ratios --classes no,yes",
     "train --target repaid --from earlier",
     "train --target repaid --schema schema.toml",
     "train --target repaid --increasing income --decreasing debt",
@@ -70,7 +71,9 @@ OTHERS = {
     "prune-ledger": "reads only the ledger",
 }
 ONE = with_people(loans(2400, 0), 0, rows_each=2)
-OTHER = with_people(loans(900, 7), 7).assign(income="unknown", home="boat", repaid=["no", "maybe", "yes"] * 300)
+OTHER = with_people(loans(900, 7), 7).assign(
+    income="unknown", home=["boat", "tent"] * 450, repaid=["no", "maybe", "yes"] * 300
+)
 _CHANGING = re.compile(r"[0-9a-f]{16,}|\d{4}-\d\d-\d\d[T ][\d:.+]+")  # ids and times
 
 

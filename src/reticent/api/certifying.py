@@ -28,7 +28,7 @@ def certify(options: CertifyOptions) -> Certificate:
     if not (1e-12 <= gamma < 1 and 1e-12 <= (hit_rate := options.hit_rate) < 1):
         raise InputError(f"gamma and the hit rate must lie between 1e-12 and 1, not {gamma} and {options.hit_rate}.")
     usage, found = model.usage(), model.certificate(Certificate(gamma, hit_rate))
-    if found.max_queries is not None:
+    if found.max_queries is not None and model.is_secret:
         dataset = model.summary()["dataset"]
         if other := _other_disclosure(model.ledger, dataset, model.fingerprint):
             reason = f"{other} the data set {dataset!r}, and what that gave away is not in the bound"

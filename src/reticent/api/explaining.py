@@ -35,9 +35,9 @@ def explain(options: ExplainOptions) -> Explanation:
     if not explanation.cards[0].columns:
         raise InputError("This model reads only text or vectors, which have no points to list.")
     if plot:
-        from reticent.report.points_plot import points_plot
+        from reticent.report.points_plot import explanation_plot
 
-        write_file(plot, points_plot(explanation.cards, plot.suffix.lower()[1:]))
+        write_file(plot, explanation_plot(explanation, plot.suffix.lower()[1:]))
     return explanation
 
 

@@ -117,6 +117,10 @@ def _student(source: object, trust: bool) -> Student:
     source = getattr(source, "student_", source)  # a fitted PrivateClassifier
     if not isinstance(source, Student):
         raise InputError(f"This {type(source).__name__} is not a trained student. {_ONLY_STUDENTS}")
+    if source.band:
+        raise InputError(
+            "An export would answer where this guard does not. Serve it, or use `train --model odds-ratios`."
+        )
     return source
 
 

@@ -5,18 +5,19 @@ import math
 import numbers
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from reticent.api.charging import Billing
+from reticent.api.training import train_with_band
 from reticent.atomic import saved_by
 from reticent.errors import InputError, listing, require_choice, require_count
 from reticent.guards.band.building import FAMILIES
 from reticent.guards.building import GatedModel, LabelledRows
 from reticent.guards.calibration import BEST, PAPER, GateSettings, measure
-from reticent.guards.coverage import Coverage
+from reticent.guards.coverage import HARDLY_EVER, Coverage
 from reticent.guards.fitted import ModelOutputs, read_model
 from reticent.guards.gate import AUTO, BAND, MARGIN, MARGINS, PROBABILITIES
 from reticent.guards.margin import LOGISTIC, MEAN_DIFFERENCE
@@ -26,9 +27,10 @@ from reticent.guards.scorers import RawColumns
 from reticent.learners.specs import resolve_learner
 from reticent.ledger.accounts import Ledger
 from reticent.models.guard import Defence, Guard, PublishedScorer
+from reticent.models.odds_ratios import OddsRatios
 from reticent.models.predictors import Scorecard
 from reticent.models.student import Head, Student
-from reticent.options.learning import GuardOptions
+from reticent.options.learning import GuardOptions, TrainOptions
 from reticent.options.option import takes
 from reticent.progress import log
 from reticent.store.fitted import load_fitted
@@ -44,9 +46,10 @@ _NOTICEABLE_SHARE, _NOTICEABLE_INFLATION, _MUCH_NO_EVIDENCE = 0.01, 1.5, 0.05
 
 @takes(GuardOptions)
 @saved_by(save)
-def guard(options: GuardOptions) -> Guard:
+def guard(options: GuardOptions) -> Any:
     """Make a model that gives no answer where it may be wrong. The result is secret, and is not private.
 
+    With `epsilon` it returns a Student, which is private and safe to publish, and otherwise a secret Guard.
     `fitted` may also be any function from rows to scores; with it, `data` serves only for calibration. Raises
     InputError for bad input, and BudgetError if the data set has a privacy cap.
 
@@ -65,6 +68,8 @@ def guard(options: GuardOptions) -> Guard:
     if options.covariance_bound and fitted is not None:
         raise InputError("A covariance bound needs --model naive-bayes, and not a fitted model.")
     aim, gate = _aim(options), _gate(options)
+    if options.epsilon is not None:
+        return _private_guard(options, options.epsilon)
     _require_positive(ridge=options.ridge, covariance_bound=options.covariance_bound)
     require_count("max-queries", options.max_queries, 10**15)
     if options.score_kind is not None:
@@ -123,6 +128,32 @@ def guard(options: GuardOptions) -> Guard:
     )
     guarded = Guard.registered(defence, book)
     return guarded
+
+
+def _private_guard(options: GuardOptions, epsilon: float) -> Student:
+    shared = "data out unit dataset features exclude ledger classes schema threshold positive delta"
+    allowed = {"gamma": options.gamma, "epsilon": epsilon, "target": options.target, "table": options.table}
+    allowed |= {name: getattr(options, name) for name in shared.split()}
+    allowed |= {"gate": BAND} if options.gate == BAND else {}
+    allowed |= {"model": options.model} if options.model in ("logistic", OddsRatios.name) else {}
+    for part in fields(options):
+        if part.name not in allowed and getattr(options, part.name) != part.default:
+            flag = "--" + part.name.replace("_", "-")
+            raise InputError(f"A private guard is a logistic model behind a band, and takes no {flag}. Leave it out.")
+    given = {name: getattr(options, name) for name in shared.split()}
+    student = train_with_band(TrainOptions(epsilon=epsilon, target=options.target or (), **given), options.gamma)
+    (head,), rows = student.heads, student.usual_rows()
+    if options.threshold is None:
+        risks = head.outputs(student.encoder, rows).mean(axis=0)
+        codes, rare = student.prepare(rows).by_target[head.target.name].codes, risks.argmin()
+        if (codes == rare).mean() < HARDLY_EVER * risks[rare] and (codes == 1 - rare).any():
+            share = float(f"{risks[rare]:.2g}")
+            log.warning(
+                "At a threshold of a half it would hardly ever give the rarer class, so it takes that class's share."
+            )
+            weights = np.array([share, 1 - share])[:: 1 if rare else -1]
+            student = replace(student, heads=(replace(head, class_weights=weights),))  # type: ignore[type-var]
+    return student
 
 
 def _aim(options: GuardOptions) -> GateSettings:

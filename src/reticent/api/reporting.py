@@ -20,7 +20,7 @@ from reticent.options.option import takes
 from reticent.options.using import ReportOptions
 from reticent.progress import log
 from reticent.report.page import SIGNATURE, Facts, Secret, render
-from reticent.report.points_plot import points_plot
+from reticent.report.points_plot import explanation_plot
 from reticent.report.sign_off import SIGNATORIES, ShownEvaluation, Use, thresholds_of
 from reticent.store.evaluations import load_evaluation
 from reticent.store.folder import folder_checksum, folder_name, opened
@@ -48,8 +48,8 @@ def write_report(options: ReportOptions) -> Path:
     ledger = model.ledger if model.is_secret else Ledger(options.ledger)
     account = None if receipt and not receipt.own_run else _account(ledger, summary["release"])
     shows_model = options.operator or receipt is not None
-    is_certifiable = receipt is None or (model.is_secret and model.rule.alpha)
-    certificate = certify(model) if is_certifiable and shows_model and account else None
+    is_certifiable = receipt is None or (model.is_secret and model.rule.alpha) or getattr(model, "band", None)
+    certificate = certify(model) if is_certifiable and shows_model and (account or not model.is_secret) else None
     checksum = None if name is None else folder_checksum(Path(options.model))
     measured = None if options.evaluation is None else _measured(options, model, checksum)
     facts = Facts(
@@ -70,9 +70,9 @@ def write_report(options: ReportOptions) -> Path:
         measured=measured,
         numeric=summary.get("targets", {}),
     )
-    if summary.get("model") == Scorecard.name:
+    if not model.is_secret and isinstance(model.heads[0].model, Scorecard):
         card = explanation_of(model.encoder, model.heads)
-        facts = replace(facts, scorecard=card, scorecard_plot=points_plot(card.cards, "png"))
+        facts = replace(facts, scorecard=card, scorecard_plot=explanation_plot(card, "png"))
     secret = None
     if options.operator:
         findings, plot = (None, b"") if options.audit is None else _read_audit(Path(options.audit), summary["release"])

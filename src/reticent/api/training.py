@@ -12,6 +12,7 @@ from reticent.combining.origin import Origin
 from reticent.errors import InputError, require_choice
 from reticent.learners.regressors import resolve_regressor
 from reticent.learners.specs import resolve_learner, short_name_of
+from reticent.models.odds_ratios import OddsRatios
 from reticent.models.predictors import LearnerModel, Scorecard
 from reticent.models.student import Student
 from reticent.options.learning import TrainOptions
@@ -114,8 +115,15 @@ def train_for_test(options: TrainOptions, test: Any) -> tuple[Student, Table | N
     return saved_by(lambda result, path: save(result[0], path))(partial(_trained, test))(options)
 
 
-def _trained(test: Any, options: TrainOptions) -> tuple[Student, Table | None]:
+def train_with_band(options: TrainOptions, gamma: float) -> Student:
+    return _trained(None, replace(options, model=OddsRatios.name), gamma)[0]
+
+
+def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tuple[Student, Table | None]:
     require_choice("method", options.method, ("auto", *TRAINERS))
+    if gives_odds_ratios := isinstance(options.model, str) and options.model == OddsRatios.name:
+        _require_plain_regression(options)
+        options = replace(options, model=_BUILT_IN)
     origin = None if options.start_from is None else open_origin(options.start_from)
     if origin and options.task == Target.kind:
         options, origin = with_inherited(options, origin)
@@ -130,6 +138,7 @@ def _trained(test: Any, options: TrainOptions) -> tuple[Student, Table | None]:
         raise InputError("Rows count by their --exposure, so they cannot have a --weight too. Leave one out.")
     options = replace(options, weight=options.weight if options.exposure is None else options.exposure)
     shape |= {name: getattr(options, name) for name in ("weight", "entry", "competing", "exposure")}
+    shape |= {"gives_odds_ratios": gives_odds_ratios}
     pending = PendingRun(options, "train", test, [origin.student.receipt] if origin else [], **shape)
     task, asked = pending.task, pending.representation
     resolve = resolve_regressor if task.numeric else resolve_learner
@@ -145,6 +154,8 @@ def _trained(test: Any, options: TrainOptions) -> tuple[Student, Table | None]:
         representation=asked,
         jobs=options.jobs,
         estimate=bool(options.estimate),
+        gives_odds_ratios=gives_odds_ratios,
+        gamma=gamma,
     )
     recipe.require_kind(task.kind)
     if recipe.model and not (recipe.teacher or options.event) and (recipe.method == "votes" or recipe.asks_for_votes):
@@ -167,6 +178,24 @@ def _trained(test: Any, options: TrainOptions) -> tuple[Student, Table | None]:
             remedy = "Find a useful threshold with `reticent evaluate --recall`, and set it with `reticent threshold`."
             log.warning("The model answers %s. %s", decision, remedy)
     return student, pending.file.test
+
+
+def _require_plain_regression(options: TrainOptions) -> None:
+    others = {
+        "--task": options.task != Target.kind,
+        "--increasing or --decreasing": options.increasing or options.decreasing,
+        "--weight": options.weight or options.exposure,
+        "--from": options.start_from is not None,
+        "--extractor": options.extractor is not None,
+        "teachers' votes": options.method == "votes"
+        or options.teacher
+        or options.teachers
+        or options.rule != "gaussian",
+    }
+    if given := [name for name, is_given in others.items() if is_given]:
+        raise InputError(
+            f"Odds ratios are for a plain logistic regression, which cannot have {given[0]}. Leave it out."
+        )
 
 
 def _scorecard_request(options: TrainOptions) -> ScorecardRequest | None:

@@ -3,18 +3,20 @@
 import math
 import textwrap
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from reticent.cli import options
 from reticent.cli.options import with_options
-from reticent.cli.terminal import show, show_json, show_wrapped
+from reticent.cli.terminal import show, show_decision, show_guarantee, show_json, show_wrapped
 from reticent.options.learning import GuardOptions
 from reticent.options.using import CertifyOptions
 
 if TYPE_CHECKING:
     from reticent.guards.certificate import Certificate
+    from reticent.models.student import Student
 
 
 @with_options(CertifyOptions)
@@ -113,13 +115,25 @@ def _show_list(title: str, items: tuple[str, ...]) -> None:
 _MOST_VERDICTS = 12
 
 
+def _show_private_guard(student: "Student", certificate: "Certificate", out: Path, as_json: bool) -> None:
+    if as_json:
+        return show_json({**student.summary(), "certificate": as_json_object(certificate), "out": str(out)})
+    show(f"Guard      {out}, safe to publish: {student.receipt.reason}")
+    show_guarantee(student.receipt)
+    show_decision(student)
+    unanswered = (student.prepare(student.usual_rows()).statuses != "answered").mean()
+    show(f"Answers    all but about {unanswered:.0%} of rows that are made up to be like these")
+    show_certificate(certificate)
+
+
 @with_options(GuardOptions, out=...)
 def guard(given: options.Given, as_json: options.Json = False) -> None:
-    """Make a model hard to fool. It gives no answer where it may be wrong. It is secret, and not private.
+    """Make a model hard to fool. It gives no answer where it may be wrong. With --epsilon it is private too.
 
     \b
     Examples:
       reticent guard train.csv --target label --out guarded/
+      reticent guard patients.csv --target readmitted --epsilon 1 --out guarded/
       reticent guard train.csv --target label --model additive --threshold 0.1 --out guarded/
       reticent guard train.csv --target label --model xgboost --no-response 0.15 --out guarded/
       reticent guard held-out.csv --target label --fitted model.onnx --out guarded/
@@ -129,6 +143,8 @@ def guard(given: options.Given, as_json: options.Json = False) -> None:
     from reticent.models.student import Decision
 
     guarded, out = guarding.guard(**given), given["out"]
+    if not guarded.is_secret:
+        return _show_private_guard(guarded, certifying.certify(guarded), out, as_json)
     defence, certificate, usage = guarded.defence, certifying.certify(guarded), guarded.usage()
     assert defence.coverage
     if as_json:

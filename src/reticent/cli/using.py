@@ -11,7 +11,7 @@ from typer import Option
 
 from reticent.cli import options
 from reticent.cli.options import with_options
-from reticent.cli.terminal import show, show_decision, show_json, show_wrapped
+from reticent.cli.terminal import show, show_decision, show_json, show_table, show_wrapped
 from reticent.errors import InputError
 from reticent.options.using import (
     ExplainOptions,
@@ -118,7 +118,7 @@ _BAR = 20
 
 @with_options(ExplainOptions)
 def explain(given: options.Given, as_json: options.Json = False) -> None:
-    """Show the points that a model gives for each column. It spends nothing.
+    """Show a model's points for each column, or its odds ratios. It spends nothing.
 
     \b
     Examples:
@@ -132,7 +132,12 @@ def explain(given: options.Given, as_json: options.Json = False) -> None:
     if as_json:
         show_json({**asdict(found), "plot": given["plot"] and str(given["plot"])})
         return
-    for card in found.cards:
+    if found.terms:
+        show(f"Odds ratios of {found.cards[0].title}, with 95% intervals")
+        show_table([(term.label, str(term)) for term in found.terms])
+        show()
+        show_wrapped("", found.about_terms)
+    for card in () if found.terms else found.cards:
         show(f"Points     for {card.title}")
         show_wrapped("", how_to_read(found, card))
         show(f"Base       {card.base:+.1f}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,6 +23,7 @@ from reticent.features.vectors import VectorEncoding
 from reticent.learners.fitting import configured
 from reticent.models.head import BaseHead
 from reticent.models.numeric_heads import ValueHead
+from reticent.models.odds_ratios import OddsRatios
 from reticent.models.points import explanation_of
 from reticent.models.predictors import KernelModel, Scorecard
 from reticent.models.student import Head, Student
@@ -126,8 +127,20 @@ def describe_student(student: Student, heads: Sequence[BaseHead]) -> dict[str, A
         "threshold": {head.target.name: head.threshold for head in pairs},
         "class_weights": {head.target.name: head.class_weights.tolist() for head in others},
         **({"targets": bought} if (bought := student.summary().get("targets")) else {}),
+        **_odds_ratios(heads[0].model),
         "columns": [{"name": column.name, **_kind(column)} for column in student.encoder.columns],
         "decimal_commas": receipt.layout.has_decimal_commas,
+    }
+
+
+def _odds_ratios(model: Any) -> dict[str, Any]:
+    if not isinstance(model, OddsRatios):
+        return {}
+    covariance = None if model.covariance is None else model.covariance.tolist()
+    return {
+        "terms": list(map(asdict, model.odds_ratios())),
+        "covariance": covariance,
+        "cut": np.asarray(model.cut).tolist(),
     }
 
 

@@ -58,10 +58,16 @@ class BaseHead(ABC):
     def legends(self) -> list[Legend]:
         """One for each card."""
 
+    def require_extras(self, wanted: Extras) -> None:
+        self.extras(np.zeros(0), wanted)
+
+    def extras_of(self, encoder: Encoder, table: Table, labels: Labels, wanted: Extras) -> dict[str, np.ndarray]:
+        return self.extras(labels.predictions, wanted)
+
     def extras(self, predictions: np.ndarray, wanted: Extras) -> dict[str, np.ndarray]:
         """More columns, by name. Raises InputError for any that this kind of target does not have."""
         if wanted.interval is not None:
-            raise InputError("Only a model from `train --task regression` gives intervals. Leave out --interval.")
+            raise InputError("Only `--task regression` and `--model odds-ratios` give intervals. Leave out --interval.")
         if wanted.times:
             raise InputError("Only a model from `train --task survival` gives risks by a time. Leave out --at.")
         return {}

@@ -123,7 +123,7 @@ class Model(ABC):
             raise
         return replace(
             answers,
-            extras=model.extras(answers, wanted) if wanted else {},
+            extras=model.extras(queries, answers, wanted) if wanted else {},
             reasons=answers.where_answered(model.reasons(queries, reasons)) if reasons else {},
             identity=identity,
         )
@@ -139,7 +139,7 @@ class Model(ABC):
             raise InputError("Only a model from `train` gives intervals, or risks by a time. Leave them out.")
         return []
 
-    def extras(self, answers: Answers, wanted: Extras) -> dict[str, np.ndarray]:
+    def extras(self, table: Table, answers: Answers, wanted: Extras) -> dict[str, np.ndarray]:
         """Columns of numbers, by name."""
         raise NotImplementedError
 

@@ -1,6 +1,6 @@
 """Points for each level of each column. A scorecard's add up to its risks; another model's are averages."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from reticent.features.levels import Levels, bending_knots, levels_of, typical_r
 from reticent.features.made_up import rows_from_schema
 from reticent.features.unread_cells import columns_of
 from reticent.models.head import BaseHead
+from reticent.models.odds_ratios import WHICH_FIT, OddsRatio, OddsRatios
 from reticent.models.predictors import Scorecard
 from reticent.tables import Table, TextColumn
 from reticent.tables.cells.dates import moment_of
@@ -68,9 +69,13 @@ class Explanation:
 
     exact: bool
     cards: tuple[Card, ...]
+    terms: tuple[OddsRatio, ...] = ()  # of a model with odds ratios
+    about_terms: str = ""  # which fit their intervals are about, or why there are none
 
     def to_frame(self) -> pd.DataFrame:
-        """One line for the base, and one for each level of each column."""
+        """One line for each term, if there are odds ratios; or else for the base, and each level of each column."""
+        if self.terms:
+            return pd.DataFrame(map(asdict, self.terms))
         lines = [
             (card.target, card.label, *line)
             for card in self.cards
@@ -84,7 +89,10 @@ class Explanation:
 
 def explanation_of(encoder: Encoder, heads: tuple[BaseHead, ...]) -> Explanation:
     exact = all(isinstance(head.model, Scorecard) for head in heads)
-    return Explanation(exact, tuple(card for head in heads for card in _cards(encoder, head, exact)))
+    cards = tuple(card for head in heads for card in _cards(encoder, head, exact))
+    if isinstance(model := heads[0].model, OddsRatios):
+        return Explanation(exact, cards, model.odds_ratios(), model.obstacle or WHICH_FIT)
+    return Explanation(exact, cards)
 
 
 def _cards(encoder: Encoder, head: BaseHead, exact: bool) -> list[Card]:

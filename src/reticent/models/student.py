@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reticent.answers import ANSWERED, Answers, Extras, Labels, codes_at, require_threshold
+from reticent.answers import ABSTAINED, ANSWERED, Answers, Extras, Labels, codes_at, require_threshold
 from reticent.errors import InputError
 from reticent.features.encoding import Encoder, expected_by
 from reticent.features.made_up import Sketch
@@ -17,6 +17,7 @@ from reticent.ledger.counters import Ask
 from reticent.ledger.layout import Session
 from reticent.models.head import BaseHead, GradientEvidence, Legend
 from reticent.models.model import Model
+from reticent.models.odds_ratios import OddsRatios
 from reticent.models.predictors import POINTS_IN_A_LOGIT, POINTS_TO_DOUBLE, KernelModel, LearnerModel
 from reticent.models.reasons import logits_of, pushes_toward, reason_names, worded
 from reticent.options.option import Location
@@ -108,6 +109,16 @@ class Head(BaseHead):
             cells[:, own] = worded(pushes, encoder, rows, count, ways)
         return list(cells)
 
+    def require_extras(self, wanted: Extras) -> None:
+        if isinstance(self.model, OddsRatios) and wanted.interval is not None:
+            self.model.require_interval(wanted.interval)
+            wanted = replace(wanted, interval=None)
+        super().require_extras(wanted)
+
+    def extras_of(self, encoder: Encoder, table: Table, labels: Labels, wanted: Extras) -> dict[str, np.ndarray]:
+        assert isinstance(self.model, OddsRatios) and wanted.interval
+        return self.model.risk_intervals(encoder, table, wanted.interval)
+
     def points(self, encoder: Encoder, table: Table) -> np.ndarray:
         logits = logits_of(self.model, encoder, table)
         return np.asarray(POINTS_IN_A_LOGIT * (logits[:, 1:] - logits[:, :1]))
@@ -171,6 +182,12 @@ class Student(Model):
     def targets(self) -> tuple[Target, ...]:
         return tuple(head.target for head in self.heads)
 
+    @property
+    def band(self) -> OddsRatios | None:
+        """The model of a private guard, which gives no answer near the threshold."""
+        model = self.heads[0].model
+        return model if isinstance(model, OddsRatios) and model.gamma else None
+
     def opened(self, ledger: Location | None) -> "Student":
         return self
 
@@ -221,7 +238,10 @@ class Student(Model):
             scores = np.empty((len(table), len(head.target.classes) or 1))
             for positions, block in table.blocks(_ROWS_AT_ONCE):
                 scores[positions] = head.outputs(self.encoder, block)
-            by_target[head.target.name] = head.labels(scores)
+            by_target[head.target.name] = labels = head.labels(scores)
+            if self.band and self.band.has_band and head.threshold is not None:
+                is_clear = self.band.is_clear(self.encoder, table, head.threshold)
+                by_target[head.target.name] = labels.only(is_clear, ABSTAINED)
         return Answers(by_target)
 
     def draw(self, session: Session, prepared: Answers, asks: Sequence[Ask]) -> Answers:
@@ -244,14 +264,14 @@ class Student(Model):
 
     def require_extras(self, wanted: Extras) -> list[str]:
         for head in self.heads:
-            head.extras(np.zeros(0), wanted)
+            head.require_extras(wanted)
         return [caution for head in self.heads for caution in head.cautions(wanted)]
 
-    def extras(self, answers: Answers, wanted: Extras) -> dict[str, np.ndarray]:
+    def extras(self, table: Table, answers: Answers, wanted: Extras) -> dict[str, np.ndarray]:
         return {
             name + f"_{head.target.name}" * (len(self.heads) > 1): column
             for head in self.heads
-            for name, column in head.extras(answers.by_target[head.target.name].predictions, wanted).items()
+            for name, column in head.extras_of(self.encoder, table, answers.by_target[head.target.name], wanted).items()
         }
 
     def summary(self) -> dict[str, Any]:
@@ -259,12 +279,15 @@ class Student(Model):
         facts = {head.target.name: found for head in self.heads if (found := head.summary())}
         bought: dict[str, Any] = {"targets": facts} if facts else {}
         bought |= {"decisions": list(map(asdict, self.decisions())), **asdict(self.selection)}
+        bought |= {"gate": "band", "gamma": self.band.gamma} if self.band else {}
         return self._summary(safe_to_publish=self.receipt.private, **asdict(self.receipt), model=name, **bought)
 
     def exact_scores(self, table: Table, target: int) -> np.ndarray:
         return self.heads[target].outputs(self.encoder, table)
 
     def certificate(self, nothing: "Certificate") -> "Certificate":
+        if self.band:
+            return self.band.certificate(nothing)
         return nothing.voided("a student is published whole, so an attacker needs no queries")
 
     def _answer(self, table: Table, caller: str) -> Answers:

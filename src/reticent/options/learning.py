@@ -89,7 +89,9 @@ class TrainOptions(LearnsPrivately):
     )
     method: str = option("auto|votes|descent", "Teachers' noisy votes (PATE), or private gradient descent.", "auto")
     model: Any = option(
-        "SPEC", "The kind of model to publish: default, scorecard, logistic, tree, xgboost, ... or module:object.", None
+        "SPEC",
+        "The kind of model to publish: default, scorecard, odds-ratios, tree, xgboost, ... or module:object.",
+        None,
     )
     increasing: str | Sequence[str] | None = option(
         "COL...",
@@ -138,6 +140,8 @@ class GuardOptions(MakesModel, Decides):
     fitted: Any = option(
         "PATH|SPEC", "A model folder, or a fitted model: .onnx, .skops, module:object, or a pickle with --trust.", None
     )
+    epsilon: float | None = option("E", "Make it private too, and safe to publish. It is then a logistic model.", None)
+    delta: float = option("D", "With --epsilon, the chance allowed for that bound to fail.", DEFAULT_DELTA)
     gate: str = option(
         "auto|band|margin", "When to answer: by each query's own uncertainty (band), or by one noisy cut-off.", "auto"
     )

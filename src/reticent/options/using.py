@@ -98,7 +98,7 @@ class PredictOptions(ReadsRows, OpensModel, Decides):
     interval: float | None = option(
         "P",
         "For regression, add an interval that holds a new value with this chance: after --unit, in one random row of "
-        "a person; and cut to any declared range.",
+        "a person; and cut to any declared range. For odds ratios, one for the risk.",
         None,
     )
     at: float | Sequence[float] | None = option("TIME...", "For survival, add the risk of the event by then.", None)

@@ -219,13 +219,15 @@ class PrivateDataset:
         vectors: RowFunction,
         radius: float,
         groups: tuple[RowFunction, int] | None = None,
+        grid: int = GRID,
     ) -> Noisy[np.ndarray]:
         """Of one row of each unit, cut to this length. With `groups`, as for a histogram, there is a sum for each."""
         total, (group_of, count) = 0, groups or (lambda rows: np.zeros(len(rows)), 1)
         for block, _ in whole_units(self._sample(1), None, "Adding up"):
             is_in_group = np.reshape(by_block(group_of, [block])[0], len(block)) == np.arange(count)[:, None]
-            total += is_in_group @ on_grid(by_block(vectors, [block])[0], radius)
-        return self._in_units(radius, self._release(purpose, share, GRID, total if groups else np.squeeze(total, 0)))
+            total += is_in_group @ on_grid(by_block(vectors, [block])[0], radius, grid)
+        noisy = self._release(purpose, share, grid, total if groups else np.squeeze(total, 0))
+        return self._in_units(radius, noisy, grid)
 
     def unit_sum(self, purpose: str, share: float, vectors: RowFunction, radius: float) -> Noisy[np.ndarray]:
         """Of all rows. Each unit's own sum is cut to this length."""
@@ -259,11 +261,13 @@ class PrivateDataset:
         noisy, sigma = self._release(purpose, share, grid * rows_each, totals)
         return Noisy(noisy / grid, sigma / grid)
 
-    def second_moment(self, purpose: str, share: float, vectors: RowFunction, variance: float) -> Noisy[np.ndarray]:
-        """Vectors are cut to length √variance. On a grid of √GRID, each has an outer product no longer than GRID."""
+    def second_moment(
+        self, purpose: str, share: float, vectors: RowFunction, variance: float, grid: int = GRID
+    ) -> Noisy[np.ndarray]:
+        """Vectors are cut to length √variance. On √grid steps, each has an outer product no longer than `grid`."""
         blocks, length = whole_units(self._sample(1), None, "Adding up"), math.sqrt(variance)
-        parts = (on_grid(by_block(vectors, [block])[0], length, math.isqrt(GRID)) for block, _ in blocks)
-        return self._in_units(variance, self._release(purpose, share, GRID, sum(rows.T @ rows for rows in parts)))
+        parts = (on_grid(by_block(vectors, [block])[0], length, math.isqrt(grid)) for block, _ in blocks)
+        return self._in_units(variance, self._release(purpose, share, grid, sum(rows.T @ rows for rows in parts)), grid)
 
     def tell_operator(self, hints: Callable[[Table], Iterable[str]]) -> None:
         """The one way out for exact findings, such as that some cells are bad. They go to the log, and nowhere else."""
@@ -336,8 +340,8 @@ class PrivateDataset:
         return shown
 
     @staticmethod
-    def _in_units(length: float, noisy: Noisy[np.ndarray]) -> Noisy[np.ndarray]:
-        return Noisy(noisy.value * (length / GRID), noisy.sigma * length / GRID)
+    def _in_units(length: float, noisy: Noisy[np.ndarray], grid: int = GRID) -> Noisy[np.ndarray]:
+        return Noisy(noisy.value * (length / grid), noisy.sigma * length / grid)
 
 
 def _mapped(unit: str | None, maps: Iterable[RowFunction], table: Table) -> Table:

@@ -1,4 +1,4 @@
-"""A panel for each column: a curve for its numbers, and bars for its named levels."""
+"""Drawing an explanation: a forest plot of odds ratios, or a panel of points for each column."""
 
 import io
 import warnings
@@ -6,8 +6,9 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
-from reticent.models.points import Card, ColumnPoints
+from reticent.models.points import Card, ColumnPoints, Explanation
 from reticent.progress import plain
 from reticent.tables.cells.dates import moment_of
 
@@ -15,7 +16,30 @@ MOST_PANELS, _ACROSS, _MOST_BARS, _LONGEST_LABEL = 12, 3, 10, 22
 _UP, _DOWN = "#b4442c", "#2b6a9b"
 
 
-def points_plot(cards: tuple[Card, ...], file_format: str) -> bytes:
+def explanation_plot(explanation: Explanation, file_format: str) -> bytes:
+    return _forest_plot(explanation, file_format) if explanation.terms else _points_plot(explanation.cards, file_format)
+
+
+def _forest_plot(explanation: Explanation, file_format: str) -> bytes:
+    terms, image = explanation.terms[::-1], io.BytesIO()
+    with rc_context({"text.parse_math": False, "font.size": 8}), warnings.catch_warnings(action="ignore"):
+        figure = Figure(figsize=(9.5, 1 + 0.24 * len(terms)), layout="constrained")
+        panel = figure.add_subplot(title=f"Odds ratios of {plain(explanation.cards[0].title)}", xscale="log")
+        panel.axvline(1, color="0.7", linewidth=0.8)
+        for place, term in enumerate(terms):
+            panel.hlines(place, term.low or term.odds_ratio, term.high or term.odds_ratio, color=_DOWN)
+            panel.plot(term.odds_ratio, place, "s", color=_DOWN, markersize=4)
+        panel.set_yticks(range(len(terms)), [_short(term.label, 56) for term in terms])
+        panel.secondary_yaxis("right").set_yticks(range(len(terms)), list(map(str, terms)))
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.minorticks_off()
+        panel.set(xlabel="odds ratio, with its 95% interval", ylim=(-0.7, len(terms) - 0.3))
+        figure.savefig(image, format=file_format, dpi=130)
+    return image.getvalue()
+
+
+def _points_plot(cards: tuple[Card, ...], file_format: str) -> bytes:
     """The weightiest columns of each card, on one scale. Fewer are drawn for each card if there are many cards."""
     most, image = max(_ACROSS, MOST_PANELS // len(cards) // _ACROSS * _ACROSS), io.BytesIO()
     cards = cards[:MOST_PANELS]

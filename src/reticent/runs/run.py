@@ -66,6 +66,7 @@ class Run:
             self.budget.rebase()
         self.apart = data.set_apart(range(len(learnt), BUCKETS)) if share_apart else None
         self.held_out: PrivateDataset | None = None
+        self._aside: list[PrivateDataset] = []
         self.notes: list[str] = []
         self.weighting = Weighting()
         self.mean_weight = 1.0  # of a row, where the heaviest count as 1
@@ -103,15 +104,20 @@ class Run:
         self.weighting, self.mean_load = replace(self.weighting, rows_each=rows_each), mean / rows_each
 
     def hold_out(self) -> None:
-        """Set a `tenth` of the units apart. So far they have counted only toward totals such as the classes' sizes."""
-        learnt = self._learnt[: -self._tenth]
-        held, self.held_out = self.held_buckets[: len(learnt)], self.data.set_apart(self._learnt[len(learnt) :])
+        self.held_out = self.set_aside()
+
+    def set_aside(self, tenths: int = 1) -> PrivateDataset:
+        """So many times a `tenth` of the units. So far they have counted only toward totals such as classes' sizes."""
+        learnt = self._learnt[: -tenths * self._tenth]
+        held, aside = self.held_buckets[: len(learnt)], self.data.set_apart(self._learnt[len(learnt) :])
+        self._aside.append(aside)
         still_held = len(held) / len(self.held_buckets)
         self.total, self.count = self.total.thinned(len(learnt) / len(self._learnt)), self.count.thinned(still_held)
         self.outcomes = [outcome.thinned(still_held) for outcome in self.outcomes]
         self._learnt, self.held_buckets, self.holds_all = learnt, held, held == learnt
         self.data = self.data.part(learnt)
         self.held = self.data.part(held)
+        return aside
 
     def balanced(self, outcome: Outcome) -> tuple["Run", Outcome, np.ndarray | None]:
         """Where weights differ much by class, as in a case-control sample: a view in which they do not.
@@ -147,7 +153,7 @@ class Run:
             notes=tuple(self.notes),
             rules=rules,
             layout=self.task.layout,
-            slices_apart=tuple(tuple(part.budget.events) for part in (self.apart, self.held_out) if part),
+            slices_apart=tuple(tuple(part.budget.events) for part in (self.apart, *self._aside) if part),
             weighting=self.weighting,
             payer=self.payer,
         )

@@ -43,7 +43,11 @@ class Job:
     key: str | None = None  # the digest of the caller's
     retry: tuple[bytes, bytes] | None = None  # keyed hashes of its idempotency key and of the request
     warnings: Sequence[str] = ()  # about cells that do not fit the model
-    table: Table | None = None  # its rows, if it asks for reasons
+    table: Table | None = None  # its rows, if it needs them
+
+    @property
+    def needs_rows(self) -> bool:
+        return bool(self.rows.reasons) or self.rows.interval is not None
 
 
 class ModelWorker:
@@ -69,6 +73,8 @@ class ModelWorker:
             raise Refusal(413, f"A request for reasons may hold {MOST_ROWS_WITH_REASONS:,} rows at most. Split it.")
         if len(wanted.times) > MOST_TIMES:
             raise Refusal(413, f"A request may ask for risks at {MOST_TIMES} times at most. Split it.")
+        if rows.threshold is not None and getattr(self.model, "band", None):
+            raise Refusal(400, "A guard's band is set about its own threshold. Serve it with --threshold instead.")
         return replace(rows, wants_scores=rows.wants_scores or rows.threshold is not None or rows.reasons > 0)
 
     def serve(self, jobs: Sequence[Job]) -> list[Reply]:
@@ -92,7 +98,7 @@ class ModelWorker:
             for job, at in zip(jobs, places, strict=True)
         ]
         jobs = [
-            replace(job, table=table.take(np.arange(at.start, at.stop))) if job.rows.reasons else job
+            replace(job, table=table.take(np.arange(at.start, at.stop))) if job.needs_rows else job
             for job, at in zip(jobs, places, strict=True)
         ]
         if self._database is None:
@@ -126,7 +132,7 @@ class ModelWorker:
     def _extras(self, job: Job, answers: Answers, place: slice) -> list[Output]:
         if not (wanted := Extras.of(job.rows.interval, job.rows.at)):
             return []
-        found = self.model.extras(answers.at_threshold(None, place), wanted)
+        found = self.model.extras(job.table or Table({}, 0), answers.at_threshold(None, place), wanted)
         return [Output(name, column.tolist(), is_number=True, is_extra=True) for name, column in found.items()]
 
     def _cautions(self, job: Job) -> list[str]:
@@ -134,7 +140,7 @@ class ModelWorker:
 
     def _reasons(self, job: Job, answers: Answers, place: slice) -> list[Output]:
         """A row that the caller's quota does not cover gets none."""
-        if job.table is None:
+        if job.table is None or not job.rows.reasons:
             return []
         found = self.model.deciding(job.rows.threshold).reasons(job.table, job.rows.reasons)
         return [

@@ -38,6 +38,7 @@ _MODULES = {
     "models.guard": {"defence": "Defence", "published-scorer": "PublishedScorer"},
     "models.head": {"gradient-evidence": "GradientEvidence", "measurement": "Measurement"},
     "models.numeric_heads": {"number-head": "NumberHead", "time-head": "TimeHead"},
+    "models.odds_ratios": {"odds-ratios": "OddsRatios", "term": "Term"},
     "models.predictors": {
         "regressor-model": "RegressorModel",
         "kernel-model": "KernelModel",

@@ -42,7 +42,8 @@ def as_csv(frame: pd.DataFrame, separator: str = ",", *, escape_formulas: bool =
 
     An apostrophe goes before any text that a spreadsheet would run as a formula.
     """
-    labels = pd.unique(frame.select_dtypes(exclude="number").to_numpy().ravel())
+    cells = pd.unique(frame.select_dtypes(exclude="number").to_numpy().ravel())
+    labels = [cell for cell in cells if isinstance(cell, str)]
     if escape_formulas and (escaped := {text: f"'{text}" for text in [*labels, *frame.columns] if _may_run(text)}):
         frame = frame.replace(escaped).rename(columns=escaped)
     # The writer quotes only the line break that it ends lines with, and readers take a lone carriage return for one.

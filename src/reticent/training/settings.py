@@ -39,6 +39,8 @@ class TrainingSettings:
     jobs: int | None = None  # None to start workers only where they would pay
     scorecard: ScorecardRequest | None = None  # if the built-in model is to be one
     estimate: bool = False
+    gives_odds_ratios: bool = False
+    gamma: float | None = None  # if they are to be put behind a band
 
     def __post_init__(self) -> None:
         require_choice("labels", self.labels, LABELS)

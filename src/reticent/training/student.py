@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from reticent.errors import listing
+from reticent.errors import InputError, listing
 from reticent.features.levels import with_level_counts
 from reticent.features.unread_cells import unread_numbers
 from reticent.learners.specs import Learner
@@ -56,6 +56,8 @@ def train_student(
     run.held.tell_operator(partial(unread_numbers, reference.encoder))
     for message in reference.notes:
         run.note(message)
+    if recipe.gives_odds_ratios:
+        return _with_odds_ratios(run, recipe, reference, to_estimate)
     if recipe.scorecard and not start:
         reference = with_supported_levels(run, with_special_codes(run, reference, recipe.scorecard.monotone))
     share = run.budget.share_left / len(run.outcomes)
@@ -82,6 +84,22 @@ def train_student(
         None if run.task.numeric else sketch_of(reference, fits[0].model),
         run.task.selection,
     )
+
+
+def _with_odds_ratios(run: Run, recipe: TrainingSettings, reference: Reference, to_estimate: list[str]) -> Student:
+    """It is not calibrated afterwards, since the intervals are about the fit itself."""
+    from reticent.training.odds_ratios.fit import fit
+
+    (outcome,), reference = run.outcomes, scorecard_columns(run, reference)
+    if len(outcome.counts) != 2:
+        raise InputError(f"Odds ratios need two classes, and {outcome.target.name!r} has {len(outcome.counts)}.")
+    reference, found = fit(run, reference, outcome, run.budget.share_left, recipe.gamma)
+    is_chosen = bool(run.task.classes or run.task.positive)
+    head = Head(outcome.target, found.model, recipe.class_weights(outcome), None, is_chosen)
+    estimates, _ = estimate.buy_estimates(run, reference.encoder, [head], to_estimate)
+    receipt = replace(run.receipt("descent", found.account, None, ()), estimates=estimates)
+    encoder = with_level_counts(reference.encoder, reference.rows)
+    return Student(encoder, (head,), receipt, sketch_of(reference, found.model), run.task.selection)
 
 
 def _choose_method(run: Run, recipe: TrainingSettings, reference: Reference) -> tuple[str, str]:

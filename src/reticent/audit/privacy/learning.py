@@ -95,7 +95,7 @@ def _examples(outcome: Outcome, rows: Table) -> Examples:
     return Examples(np.ones((len(rows), 1), dtype=np.float32), None, *outcome.examples(rows))
 
 
-def student(guarantee: Guarantee, entropy: Entropy) -> Mechanism:
+def student(guarantee: Guarantee, entropy: Entropy, *, gives_odds_ratios: bool = False) -> Mechanism:
     """Each trial is a whole run without public rows, and several units are planted, as so few trials can be afforded.
 
     They alone have a label among the rows that are marked, so nothing else pulls the student's view of the mark. That
@@ -112,7 +112,8 @@ def student(guarantee: Guarantee, entropy: Entropy) -> Mechanism:
 
     def trial(table: Table) -> float:
         try:
-            model = train_student(rehearsal(table, task, guarantee, entropy), TrainingSettings(), None)
+            recipe = TrainingSettings(gives_odds_ratios=gives_odds_ratios)
+            model = train_student(rehearsal(table, task, guarantee, entropy), recipe, None)
         except InputError:  # a refusal is an outcome too
             return -SHOWN
         if any(PLANTED in getattr(column, "values", ()) for column in model.encoder.columns):

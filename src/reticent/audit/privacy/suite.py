@@ -42,6 +42,7 @@ AUDITS = {
     "categories": Setup(schemas.categories, 5000, is_gaussian=True),
     "column-names": Setup(schemas.column_names, 5000, is_gaussian=True),
     "student": Setup(learning.student, 300, is_gaussian=True, units=learning.STUDENT_UNITS),
+    "odds-ratios": Setup(partial(learning.student, gives_odds_ratios=True), 300, True, learning.STUDENT_UNITS),
     "mean-vote": Setup(learning.mean_vote, 100_000, is_gaussian=True),
     "set-apart": Setup(learning.set_apart, 10_000, is_gaussian=True),
     "regression": Setup(learning.regression, 100, is_gaussian=True, units=learning.PLANTED_UNITS),

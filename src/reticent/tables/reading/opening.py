@@ -15,7 +15,7 @@ from reticent.tables.expectation import Expected
 from reticent.tables.formats.memory import VECTOR_NAME
 from reticent.tables.reading.intake import warn_of_doubtful_columns
 from reticent.tables.reading.named_columns import names_in_use, under_names
-from reticent.tables.reading.outcomes import outcome_screens
+from reticent.tables.reading.outcomes import odds_ratio_screens, outcome_screens
 from reticent.tables.reading.roles import (
     check_public_targets,
     checked_weights,
@@ -138,6 +138,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     if unusable := [name for name in request.selection.features or () if name not in task.features]:
         raise InputError(f"{unusable[0]!r} is the target, the unit or the weight, so it cannot be among --features.")
     screens += label_screens(task, request) + outcome_screens(task, table)
+    screens += odds_ratio_screens(task, table) if request.gives_odds_ratios else []
     task = with_monotone(task, table, request.monotone)
     if request.weight is not None:
         parts = checked_weights(itertools.chain([source.head], source.rest or ()), request.weight)

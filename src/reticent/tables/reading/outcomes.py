@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 
 from reticent.errors import InputError
 from reticent.progress import if_asked
+from reticent.tables.cells.categories import category_key, loose_key
 from reticent.tables.cells.values import SPECIAL_CODES, has_label, looks_missing, text_array
 from reticent.tables.reading.screens import Screen
 from reticent.tables.reading.task import Task
 from reticent.tables.repeats import cell_hashes
-from reticent.tables.schema.inference import DATE, DATE_AND_TIME, cell_kinds
+from reticent.tables.schema.columns import TextColumn, VectorColumn
+from reticent.tables.schema.inference import DATE, DATE_AND_TIME, cell_kinds, infer_column
 from reticent.tables.schema.targets import NumberTarget, TimeTarget
 from reticent.tables.table import Table
 from reticent.tables.units import unit_ids
@@ -50,6 +52,21 @@ def outcome_screens(task: Task, head: Table) -> list[Screen]:
     return screens
 
 
+def odds_ratio_screens(task: Task, head: Table) -> list[Screen]:
+    if len(task.targets) > 1 or len(task.classes or ()) > 2:
+        raise InputError("Odds ratios need one target with two classes. Choose one, or merge the classes.")
+    for name, column in task.features.items():
+        if isinstance(column or infer_column(_some(head, name), name), TextColumn | VectorColumn):
+            raise InputError(f"{name!r} holds text or vectors, which have no odds ratio. Leave it out with --exclude.")
+    (target,) = task.targets
+    return [] if task.classes else [Check(partial(_labels, target), partial(_require_no_third, target))]
+
+
+def _require_no_third(name: str, hashes: np.ndarray) -> None:
+    if (np.unique(hashes, return_counts=True)[1] >= _FEWEST_ROWS / 2).sum() > 2:
+        raise InputError(f"Odds ratios need two classes, and {name!r} has more. Merge them, or name two in --classes.")
+
+
 def _some(table: Table, name: str) -> Table:
     return table.filled_out([name]).select([name]).take(np.arange(min(len(table), _ROWS_LOOKED_AT)))
 
@@ -78,7 +95,9 @@ def _require_columns_beside_labels(task: Task, head: Table) -> None:
 
 def _labels(name: str, rows: Table) -> np.ndarray:
     rows = rows.filled_out([name])
-    return np.asarray(cell_hashes(rows, name)[has_label(rows.text(name))])
+    labels = rows.text(name).filter(has_label(rows.text(name))).dictionary_encode()
+    keys = np.array([loose_key(category_key(label)) or label for label in labels.dictionary.to_pylist()], dtype=object)
+    return np.asarray(pd.util.hash_array(keys, categorize=False)[np.asarray(labels.indices)])
 
 
 def _require_two_labels(name: str, hashes: np.ndarray) -> None:

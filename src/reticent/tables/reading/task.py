@@ -30,6 +30,7 @@ class TaskRequest(NamedTuple):
     competing: object = None  # a value of the event's column, or a list of them
     exposure: str | None = None
     is_additive: bool = False
+    gives_odds_ratios: bool = False
     finds_unit: bool = True  # whether the header may choose the unit, if none is given
     positive: object = None  # the label of the class that matters
     threshold: float | None = None

@@ -24,9 +24,7 @@ from reticent.tables.table import Table
 
 # Targets that are not classes: a number, or the time to an event. Each rule here reads one row alone.
 
-_EVENT_WORDS = (
-    "event dead died death deceased expired progression progressed relapse relapsed recurred default defaulted"
-)
+_EVENT_WORDS = "event dead died death deceased expired progression progressed recurred default defaulted"
 _CENSORED_WORDS = "censored censor no_event alive living survived diseasefree disease_free event_free"
 _MEANINGS = {
     word.replace("_", " "): meaning

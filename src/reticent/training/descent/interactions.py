@@ -56,6 +56,10 @@ def pair_probe(
     return lambda coordinates: (products(coordinates) - expected(coordinates)) / length
 
 
+def share_beyond_additive(basis: AdditiveBasis, points: np.ndarray, outputs: np.ndarray) -> float:
+    return float(_beyond_additive(basis, points, outputs, np.ones(len(points)))[2].var() / (outputs.var() + 1e-9))
+
+
 def _beyond_additive(
     basis: AdditiveBasis, points: np.ndarray, values: np.ndarray, curvatures: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -37,6 +37,8 @@ _LOOKS = (0.06, 0.5, 4.0), (0.1, 2.8, 2.8)
 _LEAST_SIGNAL_TO_LOOK, _LEAST_GAIN_TIMES_SIGNAL = 200, 10  # a slighter interaction does not repay the kernel's noise
 _COLUMNS_THAT_INTERACT = 20  # in a wider table, the kernel is not expected to explain more
 _NOISY, _FEATURES_FOR_A_NOISY_OUTCOME = 0.15, 300  # of two classes; more add time and no accuracy
+# Pooling adds up evidence about additive terms. Small sites gain more by that than they lose with a slight kernel.
+_MOST_SIGNAL_FOR_EVIDENCE, _SLIGHT = 3000, 0.15
 _SAMPLING_MU = 0.7  # sampling people disturbs a model of a noisy outcome about as much as noise of this μ does
 _AMPLE_SIGNAL = 40_000  # units times μ, beyond which even a noisy outcome needs little holding back
 _RARE_SIGNAL_TO_CALIBRATE = 45  # the rarer class's units times μ, at which half of an error in scale is found
@@ -148,8 +150,11 @@ class Stages:
         self._outputs = self._outputs - 0.6 * noisiness * (self._outputs - self._outcome.baseline)
         self._descend(kernel, ridge, Schedule(self._left, rounds, reach, clip, 0.2 + 0.4 * noisiness), size=size)
         self._shrink(min(1, 3 * noisiness))
-        self._undo_clipping_bias()
-        return self._trained("a model with interactions")
+        outputs, trained = self._undo_clipping_bias(), self._trained("a model with interactions")
+        is_modest = self._signal < _MOST_SIGNAL_FOR_EVIDENCE and self._can_shrink
+        if is_modest and interactions.share_beyond_additive(self._basis, self.points, outputs) < _SLIGHT:
+            return trained._replace(evidence=self._evidence(outputs))
+        return trained
 
     def _kernel_shape(self) -> tuple[int, float, float]:
         """The number of landmarks, the sharpness, and the ridge."""
