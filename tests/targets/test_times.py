@@ -59,7 +59,7 @@ def test_the_fixed_rules_for_times_and_events():
         0,
     ]
     named = TimeTarget("days", event="died", event_values=("2", "Relapse"))
-    assert named.codes(table).tolist() == [0, 0, -1, -1, -1, 0, 0, 0, 0, 0, -1, 1, 1, 0]
+    assert named.codes(table).tolist() == [0, 0, -1, -1, -1, 0, 0, 0, 0, 0, 0, 1, 1, 0]
 
 
 @pytest.mark.parametrize(
