@@ -73,6 +73,12 @@ def sites(trial: Trial, order_by: str | None, rounds: tuple[float, ...]) -> dict
     classes = {"classes": sorted(set(trial.test["label"]))} if order_by else {}  # the young seldom die
     alone = [trial.train(part, f"alone {site}", **classes) for site, part in enumerate(parts)]
     scores = {"one site": trial.score(*alone), "one round": trial.score(reticent.pool(alone))}
+    for name, source in (
+        {"a site's profile": parts[0], "a profile of all": rows}.items() if trial.public is None else ()
+    ):
+        profile = reticent.describe(source, epsilon=1, delta=DELTA, dataset=name, ledger=trial.ledger)
+        shared = [trial.train(part, f"{name} {site}", profile=profile, **classes) for site, part in enumerate(parts)]
+        scores[name] = trial.score(reticent.pool(shared))
     pooled = None
     for site in range(SITES):
         trial.ledger.set_cap(f"site {site}", 1, DELTA)

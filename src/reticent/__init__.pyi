@@ -12,6 +12,9 @@ from .api.exporting import export as export
 from .api.guarding import guard as guard
 from .api.planning import plan as plan
 from .api.pooling import pool as pool
+from .api.profiling import describe as describe
+from .api.profiling import drift as drift
+from .api.profiling import synthesize as synthesize
 from .api.reporting import write_report as write_report
 from .api.scoring import score as score
 from .api.teaching import teach as teach
@@ -28,6 +31,8 @@ from .models.guard import Guard as Guard
 from .models.points import Explanation as Explanation
 from .models.student import Student as Student
 from .models.teachers import Teachers as Teachers
+from .profiles.drift import Drift as Drift
+from .profiles.profile import Profile as Profile
 from .service.server import serve as serve
 from .store.folder import load as load
 from .store.folder import save as save

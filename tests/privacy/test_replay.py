@@ -49,6 +49,13 @@ EVALUATIONS = [
     "evaluate model --data rows.csv --epsilon 50 --recall 0.8 --by home --by branch --by income",
     "evaluate model model --data rows.csv --epsilon 1 --json",
 ]
+PROFILES = [
+    "describe rows.csv --epsilon 8 --unit person --by home --out profile --json",
+    "synthesize profile --rows 20 --seed 0 --out made.csv",
+    "drift profile --data rows.csv --epsilon 1 --json",
+    "train rows.csv --target repaid --epsilon 8 --unit person --profile profile --out model --json",
+    "guard rows.csv --target repaid --classes no,yes --epsilon 8 --unit person --out guarded --json",
+]
 SCHEMA = """
 version = 1
 classes = ["no", "yes"]
@@ -60,7 +67,6 @@ home = { values = ["owns", "rents"] }
 OTHERS = {
     "serve": "is asked below",
     "init": "has a test below",
-    "guard": "says that it is not private",
     "audit": "says that it is not private",
     "plan": "reads no private rows",
     "pool": "reads no private rows",
@@ -78,7 +84,7 @@ _CHANGING = re.compile(r"[0-9a-f]{16,}|\d{4}-\d\d-\d\d[T ][\d:.+]+")  # ids and 
 
 
 def test_no_command_or_kind_of_model_is_left_out():
-    replayed = {line.split()[0] for line in (*ROUTES, *AFTERWARDS, *PUBLISHED, *DECIDED, *EVALUATIONS)}
+    replayed = {line.split()[0] for line in (*ROUTES, *AFTERWARDS, *PUBLISHED, *DECIDED, *EVALUATIONS, *PROFILES)}
     assert replayed | OTHERS.keys() == typer.main.get_command(app).commands.keys()
     assert {reticent.Student, reticent.Teachers, reticent.Guard} == set(Model.__subclasses__())
 
@@ -136,6 +142,21 @@ def test_an_evaluation_depends_on_private_rows_only_through_paid_values(cli, mon
         shown.append(_CHANGING.sub("", str([outcome.out for outcome in outcomes] + list(map(Path.read_text, files)))))
         for file in files:
             file.unlink()
+    assert shown[0] == shown[1]
+
+
+def test_profiles_and_private_guards_depend_on_private_rows_only_through_paid_values(cli, monkeypatch, tmp_path):
+    shown, transcript = [], None
+    for name, rows in (("one", ONE), ("other", OTHER)):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        monkeypatch.setenv("RETICENT_LEDGER", "ledger.db")
+        rows.to_csv("rows.csv", index=False)
+        with replay.recording(monkeypatch, transcript) as transcript:
+            outcomes = [cli(line) for line in PROFILES]
+        assert [outcome.err for outcome in outcomes if outcome.status] == []
+        files = map(Path, ("made.csv", "profile/profile.html", "profile/table1.csv", "profile/model.json"))
+        shown.append(_CHANGING.sub("", str([outcome.out for outcome in outcomes] + list(map(Path.read_text, files)))))
     assert shown[0] == shown[1]
 
 

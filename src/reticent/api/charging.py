@@ -20,6 +20,7 @@ from reticent.learners.trial import LearnerTrial, try_out
 from reticent.ledger.accounts import Ledger
 from reticent.ledger.units import UnitCharges
 from reticent.options.learning import LearnsPrivately
+from reticent.options.profiles import DescribeOptions, DriftOptions
 from reticent.options.using import EvaluateOptions
 from reticent.privacy import PrivateDataset, PrivateFile
 from reticent.privacy.noise import Entropy, entropy_for
@@ -175,7 +176,7 @@ class PendingCharge:
 
     def __init__(
         self,
-        options: LearnsPrivately | EvaluateOptions,
+        options: LearnsPrivately | EvaluateOptions | DescribeOptions | DriftOptions,
         purpose: str,
         request: TaskRequest,
         models: Sequence[Receipt] = (),
@@ -217,6 +218,15 @@ class PendingCharge:
                 kept = f"Finding this out used the rows, so epsilon {self.guarantee.epsilon:g} stays charged."
                 raise InputError(f"{error} {kept}") from error
 
+    @contextmanager
+    def charged(
+        self, request: RuleRequest, *, shows_keys: bool, scheduler: str | None = None, **settings: Any
+    ) -> Iterator[Run]:
+        with self.private_rows(request, shows_keys=shows_keys, scheduler=scheduler) as data:
+            run = Run(data, self.task, self.dataset, **settings)
+            run.payer = Payer.of(self.ledger.standing(self.dataset), str(run.budget.release))
+            yield run
+
 
 class PendingRun(PendingCharge):
     """Of `train` or `teach`."""
@@ -234,7 +244,7 @@ class PendingRun(PendingCharge):
             selection=Selection.of(options.features, options.exclude),
         )
         super().__init__(options, purpose, request._replace(**roles), models)
-        self._options, dimensions = options, max(20, 2 * len(self.task.classes or ()))
+        dimensions = max(20, 2 * len(self.task.classes or ()))
         self.representation = Representation(resolve_extractor(options.extractor), options.graph, dimensions)
 
     def check(self, request: RuleRequest | None) -> Reference | None:
@@ -245,10 +255,3 @@ class PendingRun(PendingCharge):
         public = public_reference(self.file.public, self.task, self.representation, self.entropy.generator())
         try_representation(self.representation, self.task, public)
         return public
-
-    @contextmanager
-    def charged(self, request: RuleRequest, *, shows_keys: bool, **settings: Any) -> Iterator[Run]:
-        with self.private_rows(request, shows_keys=shows_keys, scheduler=self._options.scheduler) as data:
-            run = Run(data, self.task, self.dataset, **settings)
-            run.payer = Payer.of(self.ledger.standing(self.dataset), str(run.budget.release))
-            yield run

@@ -18,7 +18,7 @@ from reticent.models.student import Student
 from reticent.options.option import takes
 from reticent.options.using import EvaluateOptions
 from reticent.store.evaluations import save_evaluation
-from reticent.store.folder import folder_checksum, folder_name, load
+from reticent.store.folder import folder_checksum, folder_name, load_model
 from reticent.tables import CategoryColumn, Expected, Target, Task, TaskRequest, spell
 from reticent.targets.weights import Weighting
 
@@ -95,7 +95,9 @@ def _candidates(given: list[Any], options: EvaluateOptions) -> list[Candidate]:
     )
     for place, (one, name) in enumerate(zip(given, _names(given), strict=True)):
         model = (
-            load(one, trust=options.trust, ledger=options.ledger) if _is_folder(one) else getattr(one, "student_", one)
+            load_model(one, trust=options.trust, ledger=options.ledger)
+            if _is_folder(one)
+            else getattr(one, "student_", one)
         )
         if not isinstance(model, Student):
             raise InputError(

@@ -66,7 +66,8 @@ def teach(options: TeachOptions) -> Teachers:
     shows_keys = task.buys_keys or (fallback > 0 and task.may_buy_categories)
     # A certificate needs nothing to have been learnt from all the rows together, not even the classes' counts.
     counts_classes = bool(fallback or not request.alpha)
-    with pending.charged(request, shows_keys=shows_keys, counts_classes=counts_classes, gives_intervals=False) as run:
+    settings = {"counts_classes": counts_classes, "gives_intervals": False}
+    with pending.charged(request, shows_keys=shows_keys, scheduler=options.scheduler, **settings) as run:
         stored = teach_teachers(run, recipe, trial, fallback, public)
     model = Teachers.registered(stored, pending.ledger)
     return model

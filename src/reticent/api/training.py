@@ -17,11 +17,13 @@ from reticent.models.predictors import LearnerModel, Scorecard
 from reticent.models.student import Student
 from reticent.options.learning import TrainOptions
 from reticent.options.option import takes
+from reticent.profiles.profile import Profile
 from reticent.progress import log
-from reticent.store.folder import save
-from reticent.tables import Selection, Table, Target, TextColumn, VectorColumn, read_schema
+from reticent.store.folder import load_profile, save
+from reticent.tables import Selection, Table, Target, Task, TextColumn, VectorColumn, read_schema
 from reticent.tables.reading.opening import declared_classes
 from reticent.tables.schema.columns import Declared
+from reticent.tables.schema.targets import plain_order
 from reticent.training.rules import RuleRequest
 from reticent.training.scorecard import NO_COLUMN_FOR_POINTS, ScorecardRequest
 from reticent.training.settings import TrainingSettings
@@ -131,6 +133,9 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
         raise InputError("Name the column to predict with --target.")
     if isinstance(options.model, str) and options.model == _BUILT_IN:
         options = replace(options, model=None)
+    profile = None if options.profile is None else load_profile(options.profile)
+    if profile and (origin or options.public is not None):
+        raise InputError("The columns come from one of --profile, --public and --from. Leave out the others.")
     scorecard = _scorecard_request(options)
     shape: dict[str, Any] = {"monotone": scorecard.monotone, "is_additive": True} if scorecard else {}
     shape |= {"inherited": origin.student.selection, "threshold": None, "weighted_labels": ()} if origin else {}
@@ -156,6 +161,7 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
         estimate=bool(options.estimate),
         gives_odds_ratios=gives_odds_ratios,
         gamma=gamma,
+        profile=profile,
     )
     recipe.require_kind(task.kind)
     if recipe.model and not (recipe.teacher or options.event) and (recipe.method == "votes" or recipe.asks_for_votes):
@@ -171,13 +177,23 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
     for learner in filter(None, (recipe.teacher, recipe.model)):
         try_learner(learner, task, asked, public, saved=learner is recipe.model)
     shows_keys = task.buys_keys or task.may_buy_categories
-    with pending.charged(recipe.request, shows_keys=shows_keys, classes=start and start.classes) as run:
+    classes = start.classes if start else profile and _classes_in(profile, task)
+    with pending.charged(recipe.request, shows_keys=shows_keys, scheduler=options.scheduler, classes=classes) as run:
         student = train_student(run, recipe, public, start)
+    if profile:
+        paid = replace(profile.receipt.runs[0], name="the profile", is_profile=True)
+        student = replace(student, receipt=student.receipt.resting_on((paid, *student.receipt.runs)))
     for decision in student.decisions():
         if decision.is_one_sided:
             remedy = "Find a useful threshold with `reticent evaluate --recall`, and set it with `reticent threshold`."
             log.warning("The model answers %s. %s", decision, remedy)
     return student, pending.file.test
+
+
+def _classes_in(profile: Profile, task: Task) -> dict[str, tuple[str, ...]]:
+    """A positive class is named as these rows spell it, which may not be as the profile does."""
+    found = {} if task.numeric or task.positive else {name: profile.two_classes(name) for name in task.targets}
+    return {name: plain_order(classes) or classes for name, classes in found.items() if classes}
 
 
 def _require_plain_regression(options: TrainOptions) -> None:

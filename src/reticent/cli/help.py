@@ -6,6 +6,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 COMMANDS = {
+    "Look at a table": "describe synthesize drift",
     "Make a private model": "train evaluate threshold pool",
     "Use a model": "predict explain report export serve",
     "Before you spend": "init plan",
@@ -16,7 +17,7 @@ _MAIN = "Options"
 _OPTIONS = {
     "Whose privacy, and who pays": "unit dataset delta ledger rows_each",
     "What to predict": "task event event_value entry competing exposure classes positive threshold class_weight weight",
-    "What to learn from": "features exclude schema public extractor graph",
+    "What to learn from": "features exclude schema profile public extractor graph",
     "The model": "model increasing decreasing start_from method",
     "Teachers' votes": "teacher teachers labels rule",
     "Reading rows": "table format encoding separator columns skip_rows header sheet decimal dates",

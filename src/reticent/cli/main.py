@@ -14,6 +14,7 @@ from reticent.cli.help import Command, Commands
 from reticent.cli.learning import init, pool, teach, train
 from reticent.cli.ledger import backup_ledger, budget, keys, move_ledger, prune_ledger
 from reticent.cli.plan import plan
+from reticent.cli.profiling import describe, drift, synthesize
 from reticent.cli.terminal import say, show_messages
 from reticent.cli.using import explain, export, predict, report, serve, threshold
 from reticent.errors import BudgetError, InputError
@@ -23,6 +24,7 @@ BAD_INPUT, BUDGET_REFUSED = 2, 3
 # Tracebacks stay plain: a rich one can print the private rows that are held in local variables.
 app = typer.Typer(cls=Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
+    *(describe, synthesize, drift),
     *(train, evaluate, threshold, pool),
     *(predict, explain, report, export, serve),
     *(init, plan),
@@ -57,7 +59,7 @@ def _reticent(
       reticent guard train.csv --target label --out guarded/
       reticent budget --dataset patients --cap 3
 
-    Exit status: 0 done, 2 bad input, 3 budget refused or exhausted; 1 if audit-privacy finds a violation.
+    Exit status: 0 done, 2 bad input, 3 budget refused or exhausted; 1 for drift, or a failed audit-privacy.
     """
 
 

@@ -52,10 +52,10 @@ def predict(
     from reticent.answers import Exhausted
     from reticent.atomic import overwrite, require_overwritable
     from reticent.models.model import kept_columns
-    from reticent.store.folder import load
+    from reticent.store.folder import load_model
     from reticent.tables import read_queries, writing
 
-    model, data = load(given["model"], trust=given["trust"], ledger=given["ledger"]), given["data"]
+    model, data = load_model(given["model"], trust=given["trust"], ledger=given["ledger"]), given["data"]
     model = model.deciding(given["threshold"], given["positive"])
     for decision in model.decisions() if given["threshold"] is not None else ():
         log.info("The answer is %s.", decision)

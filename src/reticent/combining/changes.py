@@ -16,7 +16,7 @@ from reticent.features.made_up import rows_from_schema
 from reticent.privacy import purposes
 from reticent.profiles.columns import Discovery, discover
 from reticent.profiles.correlations import MOST_NUMBERS_FOR_COVARIANCE, ranks_among
-from reticent.profiles.ranges import Bins, CategoryBins, NumberBins, with_counted_words
+from reticent.profiles.ranges import Bins, CategoryBins, NumberBins, cut_as_before, present_numbers, with_counted_words
 from reticent.runs.run import Run
 from reticent.tables import (
     CategoryColumn,
@@ -34,25 +34,9 @@ from reticent.tables.schema.inference import MOST_CATEGORIES
 
 # Bringing an earlier model's frequencies up to date with one noisy histogram of each column.
 
-_PIECES, _FINE_PIECES = 6, 60  # of a number's range: those that are counted, and those that are drawn from
+_FINE_PIECES = 60  # of a number's range, which are drawn from
 _TAIL = 0.6  # how far one reaches beyond the middle four fifths of the numbers, as a share of their range
 _DOUBT = 0.7  # of an earlier count, as a share of it
-
-
-def cut_as_before(column: Column, rows: Table, name: str) -> Bins:
-    """With the earlier rows' shares as its counts. A number has a bin below its known range, and one above."""
-    cut: Bins
-    if isinstance(column, CategoryColumn):
-        cut = CategoryBins(column.values or (), np.zeros(len(column.values or ()) + 1))
-    else:
-        assert isinstance(column, NumberColumn) and column.bounds
-        low, high = column.bounds
-        inner = np.quantile(_present(column, rows, name), np.arange(1, _PIECES) / _PIECES, method="nearest")
-        # A value that many rows have, such as zero, gets a bin to itself.
-        values, repeats = np.unique(np.r_[low, inner], return_counts=True)
-        edges = np.unique([-1e300, *values, *np.nextafter([*values[repeats > 1], high], np.inf), 1e300])
-        cut = NumberBins(edges[:-1], edges[1:], False, np.zeros(len(edges)), column)
-    return replace(cut, counts=np.bincount(cut.assign(rows, name), minlength=len(cut.counts)) / len(rows))
 
 
 @dataclass(frozen=True)
@@ -77,7 +61,7 @@ class Recount:
 
     def numbers(self, cut: NumberBins, found: np.ndarray, rows: Table, name: str) -> NumberBins:
         """Within each counted piece, the numbers lie as the earlier ones did."""
-        column, counts, present = cut.kind, self._believed(cut, found), _present(cut.kind, rows, name)
+        column, counts, present = cut.kind, self._believed(cut, found), present_numbers(cut.kind, rows, name)
         edges = np.quantile(present, np.linspace(0, 1, _FINE_PIECES + 1), method="nearest")
         pieces, whole = cut.assign(Table({name: edges[:-1]}, _FINE_PIECES), name), not (present % 1).any()
         fine = np.column_stack([edges[:-1], edges[1:], counts[pieces] / np.bincount(pieces)[pieces] + 1e-9])
@@ -109,11 +93,6 @@ class Recount:
             if sign * (far - end) > 0 and count > self.units / 200 and len(np.unique(present)) > 2:
                 tails.append((min(far, end), max(far, end), count))
         return tails
-
-
-def _present(column: NumberColumn, rows: Table, name: str) -> np.ndarray:
-    numbers = rows.numbers(name, column.unit)
-    return np.r_[np.clip(numbers[~np.isnan(numbers)], *column.bounds or (None, None)), column.bounds]
 
 
 # Buying only what has changed since an earlier model: new columns, new categories, and numbers that have moved.

@@ -207,7 +207,7 @@ class Start:
         origin, target = self.origin, outcome.target
         encoder = origin.student.encoder
         return SourceModel(
-            encoder, origin.head(target), origin.rows, origin.sources, reference.encoder, self._view, target
+            encoder, origin.head(target), origin.rows, origin.learnt_from, reference.encoder, self._view, target
         )
 
     def _novelty(self, run: Run) -> float:

@@ -48,6 +48,10 @@ class Origin:
     def sources(self) -> tuple[Source, ...]:
         return tuple(replace(one, name=one.name or self.name) for one in self.student.receipt.runs)
 
+    @property
+    def learnt_from(self) -> tuple[Source, ...]:
+        return tuple(one for one in self.sources if not one.is_profile)
+
     @cached_property
     def rows(self) -> Table:
         """Made up, and like those that it learnt from. They are the same each time, so that pooling is repeatable."""
@@ -135,4 +139,4 @@ class Origin:
 def knowledge(source: Source, classes: int) -> float:
     """What a run knows, as the number of units that would tell as much without noise."""
     units, mu = source.noisy_units, mu_for(source.epsilon, source.delta)
-    return units / (1 + _EVEN_NOISE * math.sqrt(classes - 1) / (units * mu**2))
+    return 0.0 if source.is_profile else units / (1 + _EVEN_NOISE * math.sqrt(classes - 1) / (units * mu**2))

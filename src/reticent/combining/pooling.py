@@ -56,7 +56,7 @@ def pool_students(given: Sequence[Origin], *, same_units: bool = False) -> Stude
         reference = rounded(reference)
     for target in targets:
         members = [
-            SourceModel(o.student.encoder, o.head(target), o.rows, o.sources, reference.encoder, view, target)
+            SourceModel(o.student.encoder, o.head(target), o.rows, o.learnt_from, reference.encoder, view, target)
             for o, view in zip(used, union.views, strict=True)
         ]
         model, evidence = combine(members, reference, generator)
@@ -118,6 +118,7 @@ def all_sources(origins: Sequence[Origin]) -> tuple[Source, ...]:
 
 
 def detailed(reference: Reference, sources: Sequence[Source], classes: int) -> Reference:
+    sources = [one for one in sources if not one.is_profile]
     units = sum(one.noisy_units for one in sources)
     mu = float(np.linalg.norm([one.noisy_units * mu_for(one.epsilon, one.delta) for one in sources])) / units
     return reference.detailed(affordable_detail(units, mu, classes))
@@ -177,7 +178,7 @@ def _receipt(origins: Sequence[Origin], sources: tuple[Source, ...], reason: str
         release=uuid.uuid4().hex,
         method=METHOD,
         reason=reason,
-        noisy_units=sum(max(one.noisy_units for one in group.sources) for group in groups),
+        noisy_units=sum(max(one.noisy_units * (not one.is_profile) for one in group.sources) for group in groups),
         teachers=None,
         slices=(),
         notes=tuple(notes),

@@ -10,6 +10,7 @@ import numpy as np
 
 from reticent.answers import ABSTAINED, ANSWERED, Answers, Extras, Labels, codes_at, require_threshold
 from reticent.errors import InputError
+from reticent.features.column_counts import ColumnCounts
 from reticent.features.encoding import Encoder, expected_by
 from reticent.features.made_up import Sketch
 from reticent.features.unread_cells import Gaps, columns_of, usual_gaps
@@ -173,6 +174,7 @@ class Student(Model):
     sketch: Sketch | None = None  # of the rows that its encoder was fitted on
     selection: Selection = EVERY_COLUMN
     copied_from: tuple[str, ...] = ()  # the checksums of folders that hold this model with another threshold
+    column_counts: tuple[ColumnCounts, ...] = ()  # for `drift`
 
     def __repr__(self) -> str:
         guarantee = f"epsilon={self.receipt.epsilon:g}, delta={self.receipt.delta:g}"

@@ -32,7 +32,7 @@ class Spends:
 
 
 @dataclass(frozen=True)
-class MakesModel(UsesLedger, ReadsRows, Declares):
+class ReadsPrivateRows(UsesLedger, ReadsRows):
     data: Any = option(
         "DATA",
         "The rows: a file such as CSV, Excel or Parquet, a Parquet folder, a database's URL, or a data frame.",
@@ -47,8 +47,13 @@ class MakesModel(UsesLedger, ReadsRows, Declares):
     dataset: str | None = option(
         "NAME", "The ledger account that pays. [default: that of --from, or else the file's or table's name]", None
     )
-    features: str | Sequence[str] | None = option("A,B", "The only columns to learn from.", None)
+    features: str | Sequence[str] | None = option("A,B", "The only columns to use.", None)
     exclude: str | Sequence[str] | None = option("A,B", "Columns to leave out, such as protected ones.", None)
+
+
+@dataclass(frozen=True)
+class MakesModel(ReadsPrivateRows, Declares):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +109,9 @@ class TrainOptions(LearnsPrivately):
         "A published model to continue from. Its options are kept, unless you give them again.",
         None,
         flag="--from",
+    )
+    profile: Any = option(
+        "DIR", "What `describe` made, to take the columns from, so that they are not bought again.", None
     )
     entry: str | None = option("COL", "For survival, the time from which each row was watched. [default: 0]", None)
     competing: Any = option(

@@ -185,6 +185,21 @@ class PrivateDataset:
         pieces = np.split(noisy.astype(float), np.cumsum(list(map(len, counts)))[:-1])
         return Noisy(dict(zip(cells, pieces, strict=True)), sigma)
 
+    def distances(
+        self, purpose: str, share: float, cells: str, expected: Mapping[tuple[int, int], np.ndarray]
+    ) -> Noisy[np.ndarray]:
+        """For pairs of places in the column `cells`, the sum of the gaps between their counts and an expected table.
+
+        Each unit gives one row, which moves one count of each pair, and so each sum, by 1 at most.
+        """
+        codes, gaps = np.asarray(self._sample(1).columns[cells]).astype(np.int64).T.copy(), []
+        for (first, second), table in tracked("Comparing pairs", expected.items()):
+            found = codes[first].clip(0, len(table) - 1) * table.shape[1] + codes[second].clip(0, table.shape[1] - 1)
+            gaps.append(
+                np.abs(np.bincount(found, minlength=table.size) - np.rint(table).astype(np.int64).ravel()).sum()
+            )
+        return self._release(purpose, share, math.sqrt(len(gaps)), gaps)
+
     def common_keys(
         self, purpose: str, share: float, key_share: float, keys: Sequence[RowFunction]
     ) -> list[dict[str, int]]:

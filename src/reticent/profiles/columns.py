@@ -121,7 +121,8 @@ def discover(data: PrivateDataset, known: Mapping[str, Column | None], units: fl
     unlisted = [name for name in known if name in doubtful or known[name] == CategoryColumn()]
     bins: dict[str, Bins] = {**_buy_listed(data, columns, units)}
     words: dict[str, dict[str, int]] = {}
-    for name, common in _buy_common_values(data, unlisted, units, key_share).items():
+    shown, key_noise = _buy_common_values(data, unlisted, units, key_share), data.budget.events[-1].sigma
+    for name, common in shown.items():
         rare, mix = max(0.0, units - sum(common.values())), mixes.get(name)
         if mix and mix.is_prose and rare > units / 2:
             columns[name] = TextColumn()
@@ -132,7 +133,7 @@ def discover(data: PrivateDataset, known: Mapping[str, Column | None], units: fl
         ):
             words[name] = {word: common[word] for word in found.words}
         elif common:
-            bins[name] = CategoryBins(tuple(common), np.array([*common.values(), rare]))
+            bins[name] = CategoryBins(tuple(common), np.array([*common.values(), rare]), key_noise)
         else:
             columns[name] = ALL_RARE
     kept = [name for name in unsure if name not in bins and isinstance(columns.get(name, NumberColumn()), NumberColumn)]
@@ -225,7 +226,7 @@ def _buy_listed(data: PrivateDataset, columns: Mapping[str, Column], units: floa
     for noisy in counts.values():
         noisy[:-1] = np.maximum(noisy[:-1], sigma / 2)
         noisy[-1] *= noisy[-1] > 3 * sigma
-    return {name: replace(bins, counts=counts[name]) for name, bins in listed.items()}
+    return {name: replace(bins, counts=counts[name], sigma=sigma) for name, bins in listed.items()}
 
 
 def _buy_common_values(

@@ -9,7 +9,7 @@ import numpy as np
 from reticent.features.columns import USUAL_DIASTOLIC
 from reticent.features.made_up import ANYTHING_ELSE
 from reticent.privacy import PrivateDataset, purposes
-from reticent.tables import CategoryColumn, Cells, DateColumn, NumberColumn, Table, codes_among, text_array
+from reticent.tables import CategoryColumn, Cells, Column, DateColumn, NumberColumn, Table, codes_among, text_array
 from reticent.tables.cells.numerals import PRESSURES
 from reticent.tables.cells.values import parse_quantities
 
@@ -28,17 +28,21 @@ class NumberBins:
     counts: np.ndarray  # noisy; the last is of missing cells
     kind: NumberColumn = _PLAIN  # all but its bounds
     word_counts: tuple[float, ...] = ()  # noisy, for each of its words
+    sigma: float = 0.0  # of the counts
 
     @property
     def column(self) -> NumberColumn:
         found = float(self.lows[0]), float(max(self.lows[-1], self.highs[-1] - self.whole))
         return replace(self.kind, bounds=self.kind.bounds or found)
 
+    @property
+    def borders(self) -> np.ndarray:
+        """A value between two bins goes to the nearer one."""
+        return np.asarray(np.maximum((self.highs[:-1] + self.lows[1:]) / 2, np.nextafter(self.lows[:-1], np.inf)))
+
     def assign(self, table: Table, name: str) -> np.ndarray:
         numbers = table.numbers(name, self.kind.unit)
-        # A value between two bins goes to the nearer one.
-        borders = np.maximum((self.highs[:-1] + self.lows[1:]) / 2, np.nextafter(self.lows[:-1], np.inf))
-        return np.where(np.isnan(numbers), len(self.lows), np.searchsorted(borders, numbers, side="right"))
+        return np.where(np.isnan(numbers), len(self.lows), np.searchsorted(self.borders, numbers, side="right"))
 
     def draw(self, codes: np.ndarray, generator: np.random.Generator) -> Cells:
         lows, highs = np.append(self.lows, np.nan)[codes], np.append(self.highs, np.nan)[codes]
@@ -52,6 +56,7 @@ class NumberBins:
 class CategoryBins:
     values: tuple[str, ...]
     counts: np.ndarray  # noisy; the last is of all other values
+    sigma: float = 0.0  # of the counts
 
     @property
     def column(self) -> CategoryColumn:
@@ -98,6 +103,7 @@ SCALE_BINS = 2 * len(_LOWS)  # each scale twice: for whole numbers, and for the 
 
 _MOST_PIECES = 16
 _MOST_ROUNDS = 5
+_PIECES = 6  # of a range that is counted again
 
 
 def scale_codes(numbers: np.ndarray) -> np.ndarray:
@@ -131,7 +137,7 @@ def bins_from_scales(counts: dict[str, np.ndarray], missing: dict[str, float], s
             lows, highs = lows + (lows < 0), highs + (lows <= 0)
         if kept.any():
             weights = np.append(np.maximum(total[kept], sigma), missing[name])
-            found[name] = NumberBins(lows[kept], highs[kept], whole, weights)
+            found[name] = NumberBins(lows[kept], highs[kept], whole, weights, sigma=sigma)
     return found
 
 
@@ -143,7 +149,9 @@ def within(bins: NumberBins | None, declared: NumberColumn, units: float) -> Num
     if bins is not None:
         lows, highs = np.maximum(bins.lows, low), np.minimum(bins.highs, high + bins.whole)
         if (kept := lows <= highs).any():
-            return NumberBins(lows[kept], highs[kept], bins.whole, bins.counts[np.r_[kept, True]], declared)
+            return NumberBins(
+                lows[kept], highs[kept], bins.whole, bins.counts[np.r_[kept, True]], declared, (), bins.sigma
+            )
     return NumberBins(np.array([low]), np.array([high]), False, np.r_[units, 0], declared)
 
 
@@ -163,7 +171,7 @@ def refine(data: PrivateDataset, bins: dict[str, NumberBins], units: float) -> d
         codes = {name: (partial(cut.assign, name=name), len(cut.lows) + 1) for name, cut in finer.items()}
         counts, sigma = data.histograms(purposes.RANGES, share, codes)
         for name, cut in finer.items():
-            bins[name] = _without_empty(replace(cut, counts=counts[name]), sigma) or bins[name]
+            bins[name] = _without_empty(replace(cut, counts=counts[name], sigma=sigma), sigma) or bins[name]
         coarse = [name for name in coarse if _is_coarse(bins[name])]
     return {name: _without_empty(own, 0) or own for name, own in bins.items()}
 
@@ -192,3 +200,24 @@ def _without_empty(bins: NumberBins, sigma: float) -> NumberBins | None:
 def _is_coarse(bins: NumberBins) -> bool:
     divisible = bins.highs - bins.lows > bins.whole
     return bool((bins.counts[:-1] * divisible).max() > 0.4 * bins.counts[:-1].sum())
+
+
+def cut_as_before(column: Column, rows: Table, name: str, total: float = 1) -> Bins:
+    """Its counts are the earlier rows' shares of a `total`. A number has a bin beyond each end of its range."""
+    cut: Bins
+    if isinstance(column, CategoryColumn):
+        cut = CategoryBins(column.values or (), np.zeros(len(column.values or ()) + 1))
+    else:
+        assert isinstance(column, NumberColumn) and column.bounds
+        low, high = column.bounds
+        inner = np.quantile(present_numbers(column, rows, name), np.arange(1, _PIECES) / _PIECES, method="nearest")
+        # A value that many rows have, such as zero, gets a bin to itself.
+        values, repeats = np.unique(np.r_[low, inner], return_counts=True)
+        edges = np.unique([-1e300, *values, *np.nextafter([*values[repeats > 1], high], np.inf), 1e300])
+        cut = NumberBins(edges[:-1], edges[1:], False, np.zeros(len(edges)), column)
+    return replace(cut, counts=total * np.bincount(cut.assign(rows, name), minlength=len(cut.counts)) / len(rows))
+
+
+def present_numbers(column: NumberColumn, rows: Table, name: str) -> np.ndarray:
+    numbers = rows.numbers(name, column.unit)
+    return np.r_[np.clip(numbers[~np.isnan(numbers)], *column.bounds or (None, None)), column.bounds]

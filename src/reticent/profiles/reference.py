@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reticent.features.column_counts import ColumnCounts
 from reticent.features.encoding import Encoder, Representation, fit_encoder, with_detail
 from reticent.tables import Column, IgnoredColumn, Table, infer_schema
 
@@ -18,6 +19,7 @@ class Reference:
     encoder: Encoder
     origin: str
     unrealistic: tuple[str, ...] = ()  # columns, such as text, whose made-up cells are nothing like real ones
+    counts: tuple[ColumnCounts, ...] = ()  # that were bought
 
     @classmethod
     def of(cls, schema: dict[str, Column], rows: Table, asked: Representation, origin: str) -> "Reference":

@@ -14,6 +14,8 @@ from reticent.features.vectors import UnitLength, VectorEncoding
 from reticent.privacy import purposes
 from reticent.profiles.columns import Discovery, buy_identifiers, discover
 from reticent.profiles.correlations import correlate
+from reticent.profiles.drift import counts_of
+from reticent.profiles.profile import Profile
 from reticent.profiles.ranges import Bins, CategoryBins, NumberBins, with_counted_words
 from reticent.profiles.reference import BOTH, STAND_INS, Reference
 from reticent.runs.run import Run
@@ -72,10 +74,11 @@ _LEAST_SIGNAL_FOR_A_COLUMN = 60  # units times μ over the root of the columns; 
 _FEWEST_ROWS, _MOST_ROWS = 300, 4000
 
 
-def settle_reference(run: Run, public: Reference | None, asked: Representation) -> Reference:
+def settle_reference(
+    run: Run, public: Reference | None, asked: Representation, profile: Profile | None = None
+) -> Reference:
     if public is None:
-        found = discover(run.held, run.task.features, run.count.value, key_share=0.5)
-        return _with_bought_centres(run, Reference.of(found.columns, _stand_ins(run, found), asked, STAND_INS))
+        return _bought(run, asked, profile)
     scalars = [name for name, column in public.schema.items() if not isinstance(column, TextColumn | VectorColumn)]
     if not scalars or run.count.value * run.budget.mu < _LEAST_SIGNAL_FOR_A_COLUMN * math.sqrt(len(scalars)):
         return public
@@ -90,6 +93,26 @@ def settle_reference(run: Run, public: Reference | None, asked: Representation) 
     found = discover(run.held, {name: run.task.features[name] for name in scalars}, run.count.value, 0.5)
     ignored = {name: column for name, column in found.columns.items() if column in (IDENTIFIERS, ROW_NUMBERS)}
     return _merged(run, _without(public, ignored), found, mismatched)
+
+
+def _bought(run: Run, asked: Representation, profile: Profile | None) -> Reference:
+    """Only the columns that the profile lacks are paid for, and those that are declared to be of another type."""
+    declared, units, known = run.task.features, run.count.value, profile.bins if profile else {}
+    known = {
+        n: bins for n, bins in known.items() if n in declared and type(declared[n] or bins.column) is type(bins.column)
+    }
+    found = discover(run.held, {n: IgnoredColumn() if n in known else c for n, c in declared.items()}, units, 0.5)
+    rows, counts = _stand_ins(run, found), [counts_of(name, bins, units) for name, bins in found.bins.items()]
+    if profile:
+        drawn = profile.rows(len(rows), run.entropy.generator()).select(known)
+        rows = Table(rows.columns | drawn.columns, len(rows), STAND_INS)
+        counts += [own for own in profile.column_counts if own.name in known]
+    schema = found.columns | {name: _filled_in(declared[name], bins.column) for name, bins in known.items()}
+    return replace(_with_bought_centres(run, Reference.of(schema, rows, asked, STAND_INS)), counts=tuple(counts))
+
+
+def _filled_in(declared: Column | None, found: Column) -> Column:
+    return declared if declared and (getattr(declared, "bounds", None) or getattr(declared, "values", None)) else found
 
 
 def _without_row_numbers(run: Run, public: Reference) -> Reference:

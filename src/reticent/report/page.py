@@ -63,8 +63,7 @@ class Secret:
     attack_plot: bytes = b""
 
 
-def render(facts: Facts, secret: Secret | None) -> str:
-    receipt = facts.receipt
+def template(name: str) -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("reticent.report"),
         autoescape=True,
@@ -75,7 +74,12 @@ def render(facts: Facts, secret: Secret | None) -> str:
     )
     templates.filters |= {"at_most": _at_most, "percent": "{:.1%}".format, "count": _count, "exact": _exact}
     templates.filters["png"] = lambda image: f"data:image/png;base64,{base64.b64encode(image).decode()}"
-    return templates.get_template("page.html").render(
+    return templates.get_template(name)
+
+
+def render(facts: Facts, secret: Secret | None) -> str:
+    receipt = facts.receipt
+    return template("page.html").render(
         vars(facts),
         secret=secret,
         is_private=bool(receipt and receipt.private),

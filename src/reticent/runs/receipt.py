@@ -45,6 +45,7 @@ class Source:
     unit: str | None
     noisy_units: int
     payer: Payer | None = None  # None if an earlier version made it
+    is_profile: bool = False  # then it taught the model nothing about its target
 
 
 class Bound(NamedTuple):

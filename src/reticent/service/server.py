@@ -26,7 +26,7 @@ from reticent.progress import log
 from reticent.service.messages import Refusal
 from reticent.service.routes import Service, pool_counts_in
 from reticent.service.worker import ModelWorker
-from reticent.store.folder import folder_name, load
+from reticent.store.folder import folder_name, load_model
 
 # Limits on a connection that uvicorn lacks. It times only the silence after a reply, and takes headers of any size.
 
@@ -122,7 +122,7 @@ def create_app(
     """An ASGI application that serves each model under its folder's name."""
     book, workers = Ledger(ledger), {}
     for folder in folders:
-        name, model = folder_name(folder), load(folder, trust=trust, ledger=book).deciding(threshold, positive)
+        name, model = folder_name(folder), load_model(folder, trust=trust, ledger=book).deciding(threshold, positive)
         if name in workers:
             raise InputError(f"Two folders are named {name!r}, and a model is served under its name. Rename one.")
         if model.summary()["epsilon"] and not model.summary()["private"]:
@@ -154,7 +154,9 @@ def serve(options: ServeOptions) -> None:
     )
     make_app()  # so that bad input is told once, here
     for folder in folders if options.threshold is not None else ():
-        for decision in load(folder, trust=options.trust).deciding(options.threshold, options.positive).decisions():
+        for decision in (
+            load_model(folder, trust=options.trust).deciding(options.threshold, options.positive).decisions()
+        ):
             log.info("%s answers %s.", folder, decision)
     _require_free(host, port)
     if private_key or certificate:

@@ -96,7 +96,7 @@ def _checksum(manifest: Mapping[str, Any]) -> str:
 
 # Saving and loading models.
 
-_MODEL, _ARRAYS = "model.json", "arrays.npz"
+_MODEL, _ARRAYS, _PROFILE = "model.json", "arrays.npz", "profile"
 
 
 def folder_name(folder: Location) -> str:
@@ -109,13 +109,18 @@ def save(model: Model, folder: Location) -> None:
 
     >>> reticent.save(reticent.load("model"), "copy")
     """
+    save_with(model, folder, {})
+
+
+def save_with(model: Any, folder: Location, beside: Mapping[str, bytes]) -> None:
+    """The files `beside` it are for people, who may change them, so the manifest does not list them."""
     try:
         files, learners = _checked_files(model)
     except Exception as error:
         raise InputError(f"The model cannot be saved ({describe(error)}). Make it picklable.") from error
     summary = {**model.summary(), "needs_trust": PICKLE in files}
     summary |= {"versions": versions_behind(learners)} if learners else {}
-    write_folder(Path(folder), {**files, MANIFEST: build_manifest(summary, files)}, secret=summary["secret"])
+    write_folder(Path(folder), {**beside, **files, MANIFEST: build_manifest(summary, files)}, secret=summary["secret"])
 
 
 def load(folder: Location, *, trust: bool = False, ledger: Location | None = None) -> Any:
@@ -148,6 +153,29 @@ def load(folder: Location, *, trust: bool = False, ledger: Location | None = Non
         zipfile.BadZipFile,
     ) as error:
         raise damaged(path, describe(error)) from error
+
+
+def load_model(folder: Location, *, trust: bool = False, ledger: Location | None = None) -> Any:
+    if getattr(model := load(folder, trust=trust, ledger=ledger), "kind", None) == _PROFILE:
+        raise InputError(f"{folder} is a profile, and not a model. Make one with `reticent train --profile`.")
+    return model
+
+
+def load_profile(profile: Any) -> Any:
+    """From its folder, or as it is given."""
+    if isinstance(profile, str | os.PathLike) and read_manifest(Path(profile)).get("kind") == _PROFILE:
+        profile = load(profile)
+    if getattr(profile, "kind", None) != _PROFILE:
+        raise InputError("That is not a profile. Name the folder that `reticent describe` made.")
+    return profile
+
+
+def load_published(given: Any, *, trust: bool = False) -> Any:
+    """A profile, or a student."""
+    kind = (
+        read_manifest(Path(given)).get("kind") if isinstance(given, str | os.PathLike) else getattr(given, "kind", None)
+    )
+    return load_profile(given) if kind == _PROFILE else load_student(given, "be compared with new rows", trust=trust)
 
 
 def packed(student: Student) -> dict[str, Any]:
@@ -213,7 +241,7 @@ def _from_files(files: dict[str, bytes], trust: bool, ledger: Location | None) -
 def opened(options: OpensModel) -> Any:
     """The model that was given, or the one in the folder that was."""
     is_folder = isinstance(options.model, str | os.PathLike)
-    return load(options.model, trust=options.trust, ledger=options.ledger) if is_folder else options.model
+    return load_model(options.model, trust=options.trust, ledger=options.ledger) if is_folder else options.model
 
 
 def load_student(model: Any, purpose: str, *, trust: bool = False) -> Student:
@@ -222,6 +250,7 @@ def load_student(model: Any, purpose: str, *, trust: bool = False) -> Student:
         model = load(model, trust=trust)
     if not isinstance(student := getattr(model, "student_", model), Student):
         raise InputError(
-            f"Only a model made by `reticent train` can {purpose}: teachers and guards have to stay secret."
+            f"Only a model made by `reticent train` can {purpose}: teachers and guards have to stay secret, and a "
+            "profile predicts nothing."
         )
     return student

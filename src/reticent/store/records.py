@@ -13,6 +13,7 @@ from reticent.store.learner_state import LearnerState
 # new field needs a default. A module is imported only when a folder needs it.
 _MODULES = {
     "features.columns": {"number": "NumberEncoding", "date": "DateEncoding", "category": "CategoryEncoding"},
+    "features.column_counts": {"column-counts": "ColumnCounts"},
     "features.embeddings": {
         "extractor": "Extractor",
         "gradient-orientations": "GradientOrientations",
@@ -58,6 +59,11 @@ _MODULES = {
     },
     "privacy.teachers.kept": {"faculty": "SecretTeachers"},
     "privacy.teachers.trees": {"fused-trees": "FusedTrees"},
+    "profiles.joint": {"mixture": "Mixture"},
+    "profiles.profile": {"profile": "Profile", "column-profile": "ColumnProfile"},
+    "profiles.ranges": {"number-bins": "NumberBins", "category-bins": "CategoryBins"},
+    "profiles.styles": {"style": "Style"},
+    "profiles.summaries": {"summary": "Summary"},
     "runs.receipt": {
         "receipt": "Receipt",
         "estimate": "Estimate",

@@ -72,7 +72,7 @@ def _workbook(frame: pd.DataFrame) -> bytes:
         sheet = book.add_worksheet("answers")
         for place, (name, cells) in enumerate(frame.items()):
             sheet.set_column(place, place, max(12, min(len(name) + 2, 40)))
-            for row, cell in enumerate([name, *cells]):
+            for row, cell in enumerate([name, *cells.to_numpy(object, na_value=np.nan)]):
                 if isinstance(cell, str) or np.isinf(cell):
                     sheet.write_string(row, place, str(cell))
                 elif cell == cell:

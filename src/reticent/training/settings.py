@@ -15,6 +15,7 @@ from reticent.models.head import GradientEvidence
 from reticent.models.predictors import KernelModel
 from reticent.options.learning import ClassWeight
 from reticent.privacy import PrivateDataset
+from reticent.profiles.profile import Profile
 from reticent.profiles.reference import Reference
 from reticent.runs.receipt import Receipt
 from reticent.runs.run import Run
@@ -39,6 +40,7 @@ class TrainingSettings:
     jobs: int | None = None  # None to start workers only where they would pay
     scorecard: ScorecardRequest | None = None  # if the built-in model is to be one
     estimate: bool = False
+    profile: Profile | None = None
     gives_odds_ratios: bool = False
     gamma: float | None = None  # if they are to be put behind a band
 

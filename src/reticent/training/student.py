@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from reticent.errors import InputError, listing
+from reticent.features.column_counts import ColumnCounts
 from reticent.features.levels import with_level_counts
 from reticent.features.unread_cells import unread_numbers
 from reticent.learners.specs import Learner
@@ -52,7 +53,9 @@ def train_student(
     to_estimate = estimate.hold_out(run) if recipe.estimate else []
     if not start:
         run.note_if_small()
-    reference = start.reference(run, public) if start else settle_reference(run, public, recipe.representation)
+    reference = (
+        start.reference(run, public) if start else settle_reference(run, public, recipe.representation, recipe.profile)
+    )
     run.held.tell_operator(partial(unread_numbers, reference.encoder))
     for message in reference.notes:
         run.note(message)
@@ -83,6 +86,7 @@ def train_student(
         replace(start.receipt(receipt) if start else receipt, estimates=estimates, numeric_estimates=numeric_estimates),
         None if run.task.numeric else sketch_of(reference, fits[0].model),
         run.task.selection,
+        column_counts=_counts_of_its_columns(reference),
     )
 
 
@@ -99,7 +103,12 @@ def _with_odds_ratios(run: Run, recipe: TrainingSettings, reference: Reference, 
     estimates, _ = estimate.buy_estimates(run, reference.encoder, [head], to_estimate)
     receipt = replace(run.receipt("descent", found.account, None, ()), estimates=estimates)
     encoder = with_level_counts(reference.encoder, reference.rows)
-    return Student(encoder, (head,), receipt, sketch_of(reference, found.model), run.task.selection)
+    sketch, counts = sketch_of(reference, found.model), _counts_of_its_columns(reference)
+    return Student(encoder, (head,), receipt, sketch, run.task.selection, column_counts=counts)
+
+
+def _counts_of_its_columns(reference: Reference) -> tuple[ColumnCounts, ...]:
+    return tuple(own for own in reference.counts if own.name in reference.encoder.names)
 
 
 def _choose_method(run: Run, recipe: TrainingSettings, reference: Reference) -> tuple[str, str]:

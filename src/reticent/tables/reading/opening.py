@@ -59,7 +59,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     entries = [] if request.entry is None else [request.entry]
     weights = [] if request.weight is None else [request.weight]
     declared = Declared() if schema is None else read_schema(schema)
-    given, units = [target] if isinstance(target, str) else list(target), [] if unit is None else [unit]
+    given, units = [target] if isinstance(target, str) else list(target or ()), [] if unit is None else [unit]
     words = [name for name, column in declared.columns.items() if not isinstance(column, NumberColumn)]
     has_commas = model.layout.has_decimal_commas or (isinstance(data, DataFile) and data.decimal == COMMA)
     layout = replace(model.layout, verbatim=(*model.layout.verbatim, *words, *units), has_decimal_commas=has_commas)
@@ -91,7 +91,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     table.require(targets, " to predict")
     table.require(units, " to use as the unit")
     table.require(model.extras, " to group by")
-    if not targets or unit in targets:
+    if (not targets and target is not None) or unit in targets:
         raise InputError("Name the column to predict as the target, and another, of people's ids, as the unit.")
     table.require(weights, " to use as the weights")
     if request.weight in (*(targets[:1] if model.features else targets), *units):  # an exposure is among the truths
@@ -107,7 +107,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     task = with_kind(replace(task, weight=request.weight, is_additive=request.is_additive), request, table, declared)
     if table.absent is None:
         table.require(declared.columns, ", which the schema declares,")
-        table.require(model.features, ", which the model needs,")
+        table.require(model.features if request.needs_all else (), ", which the model needs,")
         table.require(request.selection.features or (), ", which --features names,")
         table.require(request.selection.excluded, ", which --exclude names,")
         task = _with_features(task, table, table.names, declared)

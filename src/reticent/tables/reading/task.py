@@ -14,7 +14,7 @@ from reticent.tables.table import Table, is_sparse_matrix
 class TaskRequest(NamedTuple):
     """As the user gave it."""
 
-    target: str | Sequence[str]
+    target: str | Sequence[str] | None  # None if nothing is to be predicted
     unit: str | None = None  # '' says that each row is one person
     classes: Iterable[object] | None = None
     schema: SchemaSource | None = None
@@ -30,6 +30,7 @@ class TaskRequest(NamedTuple):
     competing: object = None  # a value of the event's column, or a list of them
     exposure: str | None = None
     is_additive: bool = False
+    needs_all: bool = True  # of the `model`'s columns
     gives_odds_ratios: bool = False
     finds_unit: bool = True  # whether the header may choose the unit, if none is given
     positive: object = None  # the label of the class that matters

@@ -73,7 +73,7 @@ def fit(
     model = replace(model, gamma=gamma, held=solver.held, cut=solver.cut)
     scored = run.held.mapped(lambda rows: {LOGITS: np.diff(model.logits(encoder, rows)) / math.sqrt(2)})
     account = f"a logistic regression with {len(terms.terms)} terms"
-    return Reference(reference.schema, reference.rows, encoder, reference.origin), Trained(model, scored, account)
+    return replace(reference, encoder=encoder), Trained(model, scored, account)
 
 
 def noise_bound(size: int, failure: float) -> float:

@@ -1,0 +1,137 @@
+"""`describe`, `synthesize`, `drift` and `train --profile`. tests/truths tests the intervals and the false alarms."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import replay
+from sample_tables import loans, with_people
+from sklearn.metrics import roc_auc_score
+
+import reticent
+from reticent.privacy import purposes
+
+pytestmark = pytest.mark.usefixtures("few_made_up_rows")
+
+
+def described(rows, **options):
+    return reticent.describe(rows, **{"epsilon": 1, "dataset": "d", "insecure_seed": 0} | options)
+
+
+def stays(count):
+    generator = np.random.default_rng(0)
+    age = generator.integers(18, 95, count)
+    return pd.DataFrame(
+        {
+            "stay_id": np.arange(count),
+            "age": age,
+            "cost": [f"${cost:,.2f}" for cost in generator.gamma(9, 20 * age)],
+            "urea": np.where(generator.random(count) < 0.3, "NA", generator.normal(6, 1, count).round(1).astype(str)),
+            "came": (pd.Timestamp("2024-01-01") + pd.to_timedelta(generator.integers(365, size=count), "D")).strftime(
+                "%d %b %Y"
+            ),
+            "ward": np.where(age > 70, "<b>old", generator.choice(["=1+1", "day"], count)),
+            "note": [f"was seen by the nurse in room {room}" for room in range(count)],
+        }
+    )
+
+
+def test_from_a_file_to_a_table_one_and_rows_that_are_written_alike(cli):
+    (real := stays(15_000)).to_csv("stays.csv", index=False)
+    found = cli("describe stays.csv --epsilon 1 --by ward --out profile --json").json
+    assert list(found["left_out"]) == ["stay_id", "note"] and found["columns"]["came"]["type"] == "date"
+    mean = found["columns"]["age"]["mean"]
+    assert mean["high"] - mean["low"] < 0.15 * real.age.std() and abs(mean["value"] - 56) < 3
+    assert found["groups"]["<b>old"]["columns"]["age"]["mean"]["value"] == pytest.approx(82.5, abs=6)
+    assert "<b>" not in (page := Path("profile/profile.html").read_text()) and "&lt;b&gt;old" in page
+    table = pd.read_csv("profile/table1.csv")
+    assert list(table)[2:] == ["everyone", "ward = <b>old", "ward = =1+1", "ward = day"] and "'=1+1" in set(
+        table.figure
+    )
+
+    assert cli("synthesize profile --rows 5000 --out made.csv").status == 0
+    made = pd.read_csv("made.csv", dtype=str, keep_default_na=False)
+    forms = {"age": r"\d\d", "cost": r"\$[\d,]+\.\d\d", "urea": r"NA|\d+(\.\d)?", "came": r"\d\d \w{3} 202\d"}
+    assert list(made) == [*forms, "ward"] and all(
+        made[n].str.fullmatch(form).mean() > 0.97 for n, form in forms.items()
+    )
+    assert (made.urea == "NA").mean() == pytest.approx(0.3, abs=0.05)
+    assert made.age.astype(int)[made.ward == "<b>old"].median() > 75
+    assert "is a profile" in cli("predict profile stays.csv").err
+    assert "already exists" in cli("synthesize profile --rows 5 --out made.csv").err
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet", "jsonl"])
+def test_missing_whole_numbers_reach_every_format(ending):
+    rows = loans(2000, 0).assign(loans=pd.array([1, 2, None, 4] * 500, dtype="Int64"))
+    made = reticent.synthesize(described(rows), rows=200, out=f"made.{ending}")
+    assert (
+        20
+        < np.isnan(reticent.tables.read_table(f"made.{ending}", "").numbers("loans")).sum()
+        == made.loans.isna().sum()
+    )
+
+
+def test_a_model_from_a_profile_buys_no_column_and_counts_the_profiles_cost():
+    rows, test = loans(3000, 0), loans(1000, 1)
+    profile = described(rows, epsilon=0.5)
+    model = reticent.train(rows, target="repaid", epsilon=0.5, dataset="d", profile=profile, insecure_seed=1)
+    assert purposes.Stage.COLUMNS not in {purposes.purpose_of(paid.purpose).stage for paid in model.receipt.slices}
+    assert (model.receipt.epsilon, model.receipt.delta) == (1, 2e-6)
+    assert roc_auc_score(test.repaid, model.answer(test).by_target["repaid"].scores[:, 1]) > 0.97
+    made = reticent.synthesize(profile, model=model, rows=3000, seed=0)
+    assert (model.answer(made).predictions == made.repaid).mean() > 0.8
+    other = reticent.train(test, target="repaid", epsilon=0.5, dataset="other", profile=profile, insecure_seed=2)
+    assert reticent.pool([model, other]).receipt.epsilon == 1.5  # the profile counts once
+
+
+BREAKS = {
+    "zeroed": lambda rows: rows.assign(income=0),
+    "rescaled": lambda rows: rows.assign(income=rows.income / 2),
+    "half emptied": lambda rows: rows.assign(income=rows.income.where(rows.index % 2 == 0)),
+    "recoded": lambda rows: rows.assign(home=rows.home.replace("owns", "O")),
+}
+
+
+@pytest.mark.parametrize("command", ["describe", "train --target repaid"])
+def test_drift_names_the_broken_column_and_exits_with_one(command, cli, ledger):
+    loans(4000, 0).to_csv("old.csv", index=False)
+    cli(f"{command} old.csv --epsilon 1 --out before --insecure-seed 0")
+    for seed, (kind, change) in enumerate({"none": lambda rows: rows, **BREAKS}.items()):
+        change(loans(6000, seed + 1).drop(columns="repaid")).to_csv("new.csv", index=False)
+        found = cli(f"drift before --data new.csv --epsilon 0.5 --json --insecure-seed {seed}")
+        changed = {"none": [], "recoded": ["home"]}.get(kind, ["income"])
+        assert (found.json["changed"], found.status) == (changed, len(changed))
+        assert (kind == "half emptied") == any("missing" in one["what"] for one in found.json["changes"])
+    assert len(ledger.account("old").history) == 6
+
+
+def test_a_model_of_an_earlier_release_shows_large_changes(cli):
+    folder = Path(__file__).parents[1] / "formats/1"
+    rows = pd.read_csv(folder / "rows.csv").sample(3000, replace=True, random_state=0)
+    name = next(name for name in reticent.load(folder / "student").columns if rows[name].dtype.kind in "if")
+    assert name in reticent.drift(folder / "student", data=rows.assign(**{name: None}), epsilon=1, dataset="d").changed
+
+
+@pytest.mark.parametrize("options", ["--by nowhere", "--by person --unit person", "--features nothing"])
+def test_bad_input_is_refused_before_the_charge(options, cli, ledger):
+    with_people(loans(300, 0), 0).to_csv("rows.csv", index=False)
+    assert cli(f"describe rows.csv --epsilon 1 --out profile {options}").status == 2
+    assert not ledger.standing("rows").history
+
+
+@pytest.mark.usefixtures("every_row_function_checked")
+def test_no_unit_moves_a_release_by_more_than_its_sensitivity(monkeypatch):
+    rows = with_people(loans(2400, 0), 0, rows_each=2)
+    planted = pd.DataFrame([{"income": 1e9, "debt": -1e9, "home": "Zanzibar", "repaid": "yes", "person": "Q"}] * 60)
+    options = {"epsilon": 4, "unit": "person", "by": "home", "dataset": "d"}
+    with replay.recording(monkeypatch) as without:
+        reticent.describe(rows, **options)
+    with replay.recording(monkeypatch, without) as added:
+        reticent.describe(pd.concat([rows, planted], ignore_index=True), **options)
+    moves = [
+        replay.distance(*pair) / paid.sensitivity
+        for *pair, paid in zip(without.secrets, added.secrets, added.slices, strict=True)
+    ]
+    assert 0.99 < max(moves) <= 1 + 1e-12 and purposes.PAIR_CHOICE in [paid.purpose for paid in added.slices]
