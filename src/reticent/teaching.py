@@ -13,6 +13,7 @@ from reticent.learners.trial import LearnerTrial
 from reticent.models.teachers import StoredTeachers
 from reticent.privacy import SecretTeachers
 from reticent.privacy.workers.processes import workers_for
+from reticent.profiles.columns import buy_prose
 from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
 from reticent.tables import Column, NumberTarget, Table, TextColumn, VectorColumn
@@ -117,6 +118,10 @@ def teach_teachers(
 ) -> StoredTeachers:
     """`trial` is that of the user's learner, and `fallback_share` is the share of the budget for a student."""
     request, budget, targets = recipe.request, run.budget, tuple(outcome.target for outcome in run.outcomes)
+    features = dict(run.task.features)
+    if recipe.representation.text_model and not (public or request.alpha):  # certified teachers may share nothing
+        undeclared = [name for name, column in features.items() if column is None]
+        features |= dict.fromkeys(buy_prose(run.held, undeclared, run.count.value), TextColumn())
     least_rows, voted, spans, chances = trial.least_shard if trial else 0, targets, (), {}
     if numbers := [outcome for outcome in run.outcomes if isinstance(outcome, Numbers)]:
         voted, spans = zip(*(buy_levels(run, outcome) for outcome in numbers), strict=True)
@@ -131,7 +136,7 @@ def teach_teachers(
         budget.rebase()
         decision = TrainingSettings(class_weight=recipe.class_weight, threshold=recipe.threshold)
         fallback = train_student(run, replace(decision, representation=recipe.representation), public)
-    columns, fixed = teachers_columns(run.task.features, public, recipe.representation, run.entropy.generator())
+    columns, fixed = teachers_columns(features, public, recipe.representation, run.entropy.generator())
     run.held.tell_operator(partial(columns_to_declare, [name for name, column in columns.items() if column is None]))
     jobs = workers_for(recipe.jobs, trial.seconds * rule.teachers * len(targets) if trial else 0)
     lesson = TeacherTask(columns, fixed, voted, trial.learner if trial else None, chances)

@@ -15,6 +15,7 @@ from reticent.features import embeddings
 from reticent.features.embeddings import Extractor
 from reticent.features.encoding import Representation
 from reticent.features.made_up import rows_from_schema
+from reticent.features.text_model import TextModel, remembering
 from reticent.learners.specs import Learner
 from reticent.learners.trial import LearnerTrial, try_out
 from reticent.ledger.accounts import Ledger
@@ -212,6 +213,7 @@ class PendingCharge:
             return release.id
 
         with ExitStack() as stack, self.file.read(budget, entropy_for(self._seed), scheduler, charge) as data:
+            stack.enter_context(remembering())
             try:
                 yield data
             except InputError as error:
@@ -245,7 +247,10 @@ class PendingRun(PendingCharge):
         )
         super().__init__(options, purpose, request._replace(**roles), models)
         dimensions = max(20, 2 * len(self.task.classes or ()))
-        self.representation = Representation(resolve_extractor(options.extractor), options.graph, dimensions)
+        text_model = None if options.text_model is None else TextModel.named(options.text_model)
+        self.representation = Representation(
+            resolve_extractor(options.extractor), options.graph, dimensions, text_model
+        )
 
     def check(self, request: RuleRequest | None) -> Reference | None:
         """Refuse what the ledger would, and try the vote rule and the features. Returns the public rows, if any."""

@@ -14,6 +14,8 @@ from reticent.api.charging import Billing
 from reticent.api.training import train_with_band
 from reticent.atomic import saved_by
 from reticent.errors import InputError, listing, require_choice, require_count
+from reticent.features.encoding import EmbeddedText
+from reticent.features.text_model import TextModel, remembering
 from reticent.guards.band.building import FAMILIES
 from reticent.guards.building import GatedModel, LabelledRows
 from reticent.guards.calibration import BEST, PAPER, GateSettings, measure
@@ -35,17 +37,30 @@ from reticent.options.option import takes
 from reticent.progress import log
 from reticent.store.fitted import load_fitted
 from reticent.store.folder import save
-from reticent.tables import Layout, NumberColumn, Selection, Table, Target, Task, TaskRequest, infer_classes
+from reticent.tables import (
+    Layout,
+    NumberColumn,
+    Selection,
+    Table,
+    Target,
+    Task,
+    TaskRequest,
+    TextColumn,
+    infer_classes,
+    infer_column,
+)
 from reticent.tables.reading.opening import read_task
 from reticent.tables.schema.targets import in_order, is_cut, plain_order, unclear_threshold
 from reticent.tables.units import Units, identified_rows
 
+_ROWS_TO_FIND_TEXT = 2000
 _LEAST_GAMMA = 1e-3  # a band takes about 7/gamma refits
 _NOTICEABLE_SHARE, _NOTICEABLE_INFLATION, _MUCH_NO_EVIDENCE = 0.01, 1.5, 0.05
 
 
 @takes(GuardOptions)
 @saved_by(save)
+@remembering()
 def guard(options: GuardOptions) -> Any:
     """Make a model that gives no answer where it may be wrong. The result is secret, and is not private.
 
@@ -83,6 +98,8 @@ def guard(options: GuardOptions) -> Any:
     book.check(account, task.unit, None)
     if len(task.targets) > 1:
         raise InputError("A guard has one target. Guard each under its own --dataset.")
+    if options.text_model is not None:
+        task = _with_embedded_text(task, table, options.text_model, is_fitted=fitted is not None)
     if fitted is None:
         classes = in_order(task.classes or infer_classes(table, *task.targets), task.classes, options.positive)
         labelled, knows_positive = Target(task.targets[0], classes), False
@@ -154,6 +171,16 @@ def _private_guard(options: GuardOptions, epsilon: float) -> Student:
             weights = np.array([share, 1 - share])[:: 1 if rare else -1]
             student = replace(student, heads=(replace(head, class_weights=weights),))  # type: ignore[type-var]
     return student
+
+
+def _with_embedded_text(task: Task, table: Table, spec: str, *, is_fitted: bool) -> Task:
+    if is_fitted:
+        raise InputError("A fitted model reads text in its own way. Leave out --text-model.")
+    text, some = EmbeddedText(TextModel.named(spec)), table.take(np.arange(min(len(table), _ROWS_TO_FIND_TEXT)))
+    found = [name for name, column in task.features.items() if (column or infer_column(some, name)) == TextColumn()]
+    if not found:
+        raise InputError("No column holds text. Declare it in --schema, or leave out --text-model.")
+    return replace(task, features={**task.features, **dict.fromkeys(found, text)})
 
 
 def _aim(options: GuardOptions) -> GateSettings:

@@ -11,7 +11,7 @@ from reticent.models.teachers import Teachers
 from reticent.options.learning import TeachOptions
 from reticent.options.option import takes
 from reticent.store.folder import save
-from reticent.tables import TimeTarget
+from reticent.tables import TextColumn, TimeTarget
 from reticent.teaching import teach_teachers
 from reticent.training.rules import RuleRequest
 from reticent.training.settings import TrainingSettings
@@ -54,6 +54,8 @@ def teach(options: TeachOptions) -> Teachers:
             "Balancing uses the classes' counts, and certified teachers may share nothing that was learnt from the "
             "rows. Give the weights, such as --class-weight yes=10, or leave out --alpha."
         )
+    if request.alpha and options.text_model and options.public is None and TextColumn() not in task.features.values():
+        raise InputError("Certified teachers may buy nothing about the columns. Declare the text in --schema.")
     if request.soft and (options.class_weight is not None or options.threshold is not None):
         raise InputError("A threshold or class weights would distort soft labels. Apply your cut to their scores.")
     learner: Learner | None = None

@@ -202,7 +202,7 @@ def _require_plain_regression(options: TrainOptions) -> None:
         "--increasing or --decreasing": options.increasing or options.decreasing,
         "--weight": options.weight or options.exposure,
         "--from": options.start_from is not None,
-        "--extractor": options.extractor is not None,
+        "--extractor or --text-model": options.extractor is not None or options.text_model,
         "teachers' votes": options.method == "votes"
         or options.teacher
         or options.teachers

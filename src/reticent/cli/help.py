@@ -17,7 +17,7 @@ _MAIN = "Options"
 _OPTIONS = {
     "Whose privacy, and who pays": "unit dataset delta ledger rows_each",
     "What to predict": "task event event_value entry competing exposure classes positive threshold class_weight weight",
-    "What to learn from": "features exclude schema profile public extractor graph",
+    "What to learn from": "features exclude schema profile public text_model extractor graph",
     "The model": "model increasing decreasing start_from method",
     "Teachers' votes": "teacher teachers labels rule",
     "Reading rows": "table format encoding separator columns skip_rows header sheet decimal dates",

@@ -139,6 +139,11 @@ class Start:
                     raise InputError(f"{origin.name} does not read vectors like those in {name!r}. Leave out --from.")
                 if has_public_rows:
                     raise InputError(f"The vectors in {name!r} keep their earlier features. Leave out --public.")
+        own, given = origin.student.encoder.text_model, recipe.representation.text_model
+        if given and (own is None or own.checksum != given.checksum):
+            raise InputError(f"{origin.name} was not trained with this text model. Leave out --text-model or --from.")
+        if own and has_public_rows:
+            raise InputError("Text keeps its earlier features. Leave out --public.")
         if recipe.representation.extractor is not None or recipe.representation.graph:
             raise InputError("A model that is continued keeps its features. Leave out --extractor and --graph.")
 

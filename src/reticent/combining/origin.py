@@ -14,6 +14,7 @@ from reticent.errors import InputError, describe, listing
 from reticent.features.columns import NumberEncoding
 from reticent.features.embeddings import GradientOrientations
 from reticent.features.made_up import Sketch
+from reticent.features.text_model import TextModel
 from reticent.features.vectors import TextEncoding, UnitLength, VectorEncoding
 from reticent.models.predictors import KernelModel
 from reticent.models.student import Head, Student
@@ -97,7 +98,7 @@ class Origin:
             raise InputError(f"Only classifiers can be pooled or continued, and its task is {others[0]}.")
         for column in student.encoder.columns:
             stages = column.stages if isinstance(column, VectorEncoding) else ()
-            is_fitted = not all(isinstance(stage, UnitLength | GradientOrientations) for stage in stages)
+            is_fitted = not all(isinstance(stage, UnitLength | GradientOrientations | TextModel) for stage in stages)
             if is_fitted or (isinstance(column, VectorEncoding) and not column.is_wide):
                 raise InputError(
                     f"Its column {column.name!r} goes through an extractor or features from public rows, and no rows "

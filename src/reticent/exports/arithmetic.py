@@ -99,6 +99,7 @@ Cells = Any  # gives for a column's name what `read_columns` does, traced
 ROUNDING_OF_DOUBLES, ROUNDING_OF_FLOATS = 1e-12, 1e-6
 
 _STAGE_NAMES = {
+    "TextModel": "a text model",
     "Extractor": "a feature extractor",
     "GradientOrientations": "reticent's image features",
     "GraphEmbedding": "a neighbour graph",

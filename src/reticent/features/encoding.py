@@ -12,6 +12,7 @@ from reticent.errors import InputError
 from reticent.features import embeddings
 from reticent.features.columns import CategoryEncoding, DateEncoding, Encoding, NumberEncoding
 from reticent.features.embeddings import Extractor, GradientOrientations
+from reticent.features.text_model import TextModel
 from reticent.features.vectors import PLAIN, TextEncoding, VectorEncoding, texts
 from reticent.progress import tracked
 from reticent.tables import (
@@ -78,6 +79,16 @@ class Encoder:
         widths = [column.coordinates(row).shape[1] for column in self.columns if not column.is_wide]
         return np.repeat(np.arange(len(widths)), widths)
 
+    @property
+    def text_model(self) -> TextModel | None:
+        return next(filter(None, (getattr(column, "text_model", None) for column in self.columns)), None)
+
+    def wide_or_dense(self, table: Table) -> Any:
+        """The same as `wide`, but as an array if no column is sparse, which is far quicker to multiply."""
+        columns = [column for column in self.columns if column.is_wide]
+        parts = [column.dense(table) for column in columns if isinstance(column, VectorEncoding) and column.is_dense]
+        return np.hstack(parts) * np.float32(len(parts) ** -0.5) if len(parts) == len(columns) else self.wide(table)
+
     def wide(self, table: Table) -> "scipy.sparse.csr_array":
         """The wide columns side by side, at most 1 long in each row."""
         parts = [column.wide(table) for column in self.columns if column.is_wide]
@@ -100,6 +111,14 @@ class Representation:
     extractor: Any = None
     graph: bool | None = None  # None uses a neighbour graph for images, if there are enough public ones
     graph_dimensions: int = 20
+    text_model: TextModel | None = None
+
+
+@dataclass(frozen=True)
+class EmbeddedText(TextColumn):
+    """For guards, whose encoders are fitted from the declared columns alone."""
+
+    model: TextModel
 
 
 def fit_encoder(schema: Mapping[str, Column], rows: Table, asked: Representation, *, made_up: bool) -> Encoder:
@@ -111,6 +130,9 @@ def fit_encoder(schema: Mapping[str, Column], rows: Table, asked: Representation
             encodings.append(_fit_number(column, name, rows, pieces, detail=0))
         elif isinstance(column, CategoryColumn) and column.values:
             encodings.append(CategoryEncoding(name, column.values))
+        elif isinstance(column, TextColumn) and (model := getattr(column, "model", asked.text_model)):
+            encoding = VectorEncoding(name, is_wide=True, shape=(), stages=(model,))
+            encodings.append(encoding if made_up else _centred(encoding, encoding.staged(rows)))
         elif isinstance(column, TextColumn) and asked.extractor is None:
             encodings.append(TextEncoding(name, is_wide=True))
         elif isinstance(column, TextColumn | VectorColumn):
@@ -166,6 +188,10 @@ def _fit_vectors(name: str, rows: Table, asked: Representation, made_up: bool) -
     if asked.graph or (asked.graph is None and is_image and len(rows) >= _ROWS_FOR_A_GRAPH):
         embedding = embeddings.GraphEmbedding.fit(vectors, asked.graph_dimensions)
         encoding, vectors = replace(encoding, stages=(*encoding.stages, embedding)), embedding(vectors)
+    return _centred(encoding, vectors)
+
+
+def _centred(encoding: VectorEncoding, vectors: np.ndarray) -> VectorEncoding:
     centre = vectors.mean(axis=0)
     radius = float(np.quantile(np.linalg.norm(vectors - centre, axis=1), 0.95)) or 1.0
     return replace(encoding, is_wide=vectors.shape[1] > PLAIN, centre=centre, radius=radius)

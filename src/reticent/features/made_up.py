@@ -24,6 +24,7 @@ from reticent.tables import (
 from reticent.tables.table import stack
 
 _WORDS = np.array(["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"])
+_MOST_TEXTS = 50  # different ones, since a text model takes long over each
 
 
 def rows_from_schema(schema: Mapping[str, Column], count: int, generator: np.random.Generator) -> Table:
@@ -36,7 +37,8 @@ def rows_from_schema(schema: Mapping[str, Column], count: int, generator: np.ran
         elif isinstance(column, CategoryColumn):
             columns[name] = text_array(generator.choice(column.values or ("1", "2", "3"), count).tolist())
         elif isinstance(column, TextColumn):
-            columns[name] = text_array([" ".join(words) for words in generator.choice(_WORDS, (count, 5))])
+            texts = [" ".join(words) for words in generator.choice(_WORDS, (min(count, _MOST_TEXTS), 5))]
+            columns[name] = text_array(texts).take(np.arange(count) % _MOST_TEXTS)
         elif isinstance(column, VectorColumn) and column.is_sparse:
             density = min(1, 10 / column.shape[0])
             columns[name] = scipy.sparse.random_array((count, *column.shape), density=density, rng=generator).tocsr()

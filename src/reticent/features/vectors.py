@@ -11,12 +11,14 @@ from reticent.errors import InputError
 from reticent.features.columns import Encoding
 from reticent.features.embeddings import Extractor, GradientOrientations, GraphEmbedding
 from reticent.features.exact import unit_rows
+from reticent.features.text_model import TextModel
 from reticent.tables import Table
 from reticent.tables.cells.values import finite
 from reticent.tables.table import is_sparse_matrix
 
 LONGEST_TEXT = 20_000  # characters; the rest of a cell is not read
 WIDE, PLAIN = 2**14, 2**10  # the widths that text and sparse vectors are folded into
+_FOR_WORDS = 0.3  # of the squared length of embedded text
 
 # A whole vector counts for as much as about nine standardised numbers.
 VECTOR_SPREAD = np.float32(3)
@@ -28,7 +30,7 @@ class UnitLength:
         return unit_rows(vectors.reshape(len(vectors), math.prod(vectors.shape[1:])))
 
 
-Stage = Extractor | GradientOrientations | GraphEmbedding | UnitLength
+Stage = TextModel | Extractor | GradientOrientations | GraphEmbedding | UnitLength
 
 
 def text_hasher(width: int) -> Any:
@@ -70,6 +72,18 @@ class VectorEncoding(Encoding):
     stages: tuple[Stage, ...] = ()
     centre: np.ndarray | None = None  # None keeps a sparse column sparse
     radius: float = 1e-12
+    with_words: bool = False  # whether text's wide features also say which words it holds
+
+    @property
+    def text_model(self) -> TextModel | None:
+        return next((stage for stage in self.stages if isinstance(stage, TextModel)), None)
+
+    @property
+    def is_dense(self) -> bool:
+        return self.centre is not None and not self.with_words
+
+    def dense(self, table: Table) -> np.ndarray:
+        return np.asarray(self._scaled(table, WIDE), dtype=np.float32)
 
     def typed(self, table: Table) -> dict[str, np.ndarray]:
         return {f"{self.name}{position}": column for position, column in enumerate(self.plain(table).T)}
@@ -79,30 +93,45 @@ class VectorEncoding(Encoding):
         return VECTOR_SPREAD * (vectors.toarray() if is_sparse_matrix(vectors) else vectors).astype(np.float32)
 
     def wide(self, table: Table) -> "scipy.sparse.csr_array":
-        return scipy.sparse.csr_array(self._scaled(table, WIDE), dtype=np.float32)
+        vectors = scipy.sparse.csr_array(self._scaled(table, WIDE), dtype=np.float32)
+        if not self.with_words:
+            return vectors
+        words = _hashed_words(table, self.name)
+        parts = [vectors * np.float32(math.sqrt(1 - _FOR_WORDS)), words * np.float32(math.sqrt(_FOR_WORDS))]
+        return scipy.sparse.hstack(parts, format="csr")
 
     def staged(self, table: Table) -> Any:
         """One flat, finite vector a row."""
         if table.vector_shape(self.name) != self.shape:
             found = table.vector_shape(self.name) or "single values"
             raise InputError(f"The column {self.name!r} must hold {self.shape or 'text'}, and holds {found}.")
-        vectors: Any = table.columns[self.name] if self.shape else texts(table, self.name)
+        longest = None if self.text_model else LONGEST_TEXT
+        vectors: Any = table.columns[self.name] if self.shape else texts(table, self.name, longest)
         for stage in self.stages:
-            vectors = stage(vectors if isinstance(stage, Extractor) else _dense(_finite(vectors)))
+            given: Any = vectors if isinstance(stage, Extractor | TextModel) else _dense(_finite(vectors))
+            vectors = stage(given)
         vectors = _finite(vectors)
         return vectors.reshape(len(table), math.prod(vectors.shape[1:]))
 
     def _scaled(self, table: Table, width: int) -> Any:
         vectors = self.staged(table)
         if self.centre is not None:
-            return unit_rows(_dense(vectors) - self.centre, self.radius)
+            is_given = vectors.any(axis=1, keepdims=True) if self.text_model else True  # empty text is usual text
+            return unit_rows((_dense(vectors) - self.centre) * is_given, self.radius)
         vectors = _folded(scipy.sparse.csr_array(vectors), width)
         lengths = np.sqrt(np.bincount(vectors.tocoo().row, vectors.data**2, len(table)))
         return scipy.sparse.diags_array(1 / np.maximum(lengths, self.radius)) @ vectors
 
 
-def texts(table: Table, name: str) -> list[str]:
-    return [text[:LONGEST_TEXT] for text in table.text(name).to_pylist()]
+def texts(table: Table, name: str, longest: int | None = LONGEST_TEXT) -> list[str]:
+    return [text[:longest] for text in table.text(name).to_pylist()]
+
+
+def _hashed_words(table: Table, name: str) -> "scipy.sparse.csr_array":
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hasher = HashingVectorizer(n_features=WIDE, binary=True, alternate_sign=False, dtype=np.float32)
+    return scipy.sparse.csr_array(hasher.transform(["", *texts(table, name, None)]))[1:]  # it refuses an empty list
 
 
 def _dense(vectors: Any) -> np.ndarray:

@@ -44,7 +44,7 @@ class ValueHead(BaseHead):
         found = effects(self.model, encoder, table, usual)[:, :, 0]
         is_low = found.sum(axis=1, keepdims=True) < 0
         ways = np.array(self.ways, dtype=object)[is_low.astype(int)]
-        return worded(np.where(is_low, -found, found), encoder, table, count, ways)
+        return worded(np.where(is_low, -found, found), self.model, encoder, table, count, ways, 1.0 - 2 * is_low)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,22 @@
 """Reason codes: the columns that move a row's score furthest from what usual cells would give."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 
 from reticent.features.columns import CategoryEncoding, Encoding, NumberEncoding
 from reticent.features.encoding import Encoder
+from reticent.features.unread_cells import columns_of
 from reticent.learners.specs import short_name_of
 from reticent.models.predictors import KernelModel, LearnerModel, RegressorModel
-from reticent.tables import Table
+from reticent.tables import Table, TextColumn, text_array
 
 _ROWS_AT_ONCE = 2000
 _TRIED_ROWS = 5  # whose cells a learner is tried on, for each column
 _LEAST_SHARE_OF_THE_FIRST, _LEAST_PUSH = 0.02, 1e-6
 _LONGEST_CELL = 40
+_WORD, _MOST_WORDS_TRIED, _WORDS_NAMED = re.compile(r"\w[\w'’-]{1,39}"), 2000, 3
 _LEAST_CHANCE = 1e-6
 
 Predictor = KernelModel | LearnerModel | RegressorModel
@@ -47,20 +50,56 @@ def pushes_toward(code: int, model: Predictor, encoder: Encoder, rows: Table, ot
     return np.asarray(pushes)
 
 
-def worded(pushes: np.ndarray, encoder: Encoder, rows: Table, count: int, ways: np.ndarray) -> list[np.ndarray]:
+def worded(
+    pushes: np.ndarray,
+    model: Predictor,
+    encoder: Encoder,
+    rows: Table,
+    count: int,
+    ways: np.ndarray,
+    toward: np.ndarray,
+) -> list[np.ndarray]:
     """The first reasons of each row, the strongest first. `pushes` are rows by columns, and `ways` word each row's.
 
     A cell that pushes the other way, or hardly at all, is no reason, so a row may have fewer than were asked for.
+    `toward` are rows by logits, and give the way in which each row's words must push.
     """
     order = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
     strengths = np.take_along_axis(pushes, order, axis=1)
     is_reason = strengths > np.maximum(_LEAST_SHARE_OF_THE_FIRST * strengths[:, :1], _LEAST_PUSH)
     cells = np.full(order.shape, "", dtype=object)
-    for place, name in enumerate(encoder.names):
+    for place, (name, column) in enumerate(columns_of(encoder).items()):
         at, rank = np.nonzero((order == place) & is_reason)
-        quoted = _cells(rows.select([name]).take(at), name)
+        is_text = isinstance(column, TextColumn) and len(at)
+        quoted = (
+            _words(model, encoder, rows.take(at), name, toward[at])
+            if is_text
+            else _cells(rows.select([name]).take(at), name)
+        )
         cells[at, rank] = [f"{name}{cell} ({way})" for cell, way in zip(quoted, ways[at, 0], strict=True)]
     return list(cells.T)
+
+
+def _words(model: Predictor, encoder: Encoder, rows: Table, name: str, toward: np.ndarray) -> list[str]:
+    """The words that push furthest when each stands alone. Each is tried once, however many rows hold it."""
+    held = [
+        list(dict.fromkeys(_WORD.findall(text.lower())))[:_MOST_WORDS_TRIED] for text in rows.text(name).to_pylist()
+    ]
+    places = {word: place for place, word in enumerate(dict.fromkeys(word for own in held for word in own))}
+    if not places:
+        return _cells(rows, name)
+    others = {n: text_array([""] * len(places)) for n, c in columns_of(encoder).items() if isinstance(c, TextColumn)}
+    tried = rows.select([n for n in encoder.names if n not in others]).take(np.zeros(len(places), dtype=np.int64))
+    tried = Table(tried.columns | others | {name: text_array(places)}, len(places))
+    logits = np.vstack([logits_of(model, encoder, block) for _, block in tried.blocks(_ROWS_AT_ONCE)])
+    best = (
+        np.argsort(-logits[[places[word] for word in own]] @ way, kind="stable")
+        for own, way in zip(held, toward, strict=True)
+    )
+    named = (
+        ", ".join(repr(own[place]) for place in order[:_WORDS_NAMED]) for own, order in zip(held, best, strict=True)
+    )
+    return [f" has {words}" if words else cell for words, cell in zip(named, _cells(rows, name), strict=True)]
 
 
 def _cells(rows: Table, name: str) -> list[str]:
@@ -106,6 +145,9 @@ def _learner_effects(model: LearnerModel | RegressorModel, encoder: Encoder, row
         return _along_paths(model, encoder, rows) - _along_paths(model, encoder, usual).mean(axis=0)
     whole = logits_of(model, encoder, rows)
     for place, column in enumerate(encoder.columns):
+        if not _has_usual_cells(column) and not rows.vector_shape(column.name):  # usual text is empty
+            blank = rows.with_columns(rows.columns | {column.name: text_array([""] * len(rows))})
+            found[:, place] = whole - logits_of(model, encoder, blank)
         for tried in _spread_cells(column, usual) if _has_usual_cells(column) else ():
             same = usual.select([column.name]).take(np.full(len(rows), tried)).columns
             found[:, place] += (whole - logits_of(model, encoder, rows.with_columns(rows.columns | same))) / _TRIED_ROWS

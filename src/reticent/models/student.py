@@ -107,7 +107,8 @@ class Head(BaseHead):
             rows = table.take(own := np.flatnonzero(codes == code))
             pushes = pushes_toward(code, self.model, encoder, rows, usual.take(others))
             ways = np.full((len(rows), 1), f"toward {self.target.classes[code]}", dtype=object)
-            cells[:, own] = worded(pushes, encoder, rows, count, ways)
+            toward = np.tile(np.eye(len(self.target.classes))[code] - 1 / len(self.target.classes), (len(rows), 1))
+            cells[:, own] = worded(pushes, self.model, encoder, rows, count, ways, toward)
         return list(cells)
 
     def require_extras(self, wanted: Extras) -> None:
@@ -281,6 +282,7 @@ class Student(Model):
         facts = {head.target.name: found for head in self.heads if (found := head.summary())}
         bought: dict[str, Any] = {"targets": facts} if facts else {}
         bought |= {"decisions": list(map(asdict, self.decisions())), **asdict(self.selection)}
+        bought |= {"text_model": asdict(own)} if (own := self.encoder.text_model) else {}
         bought |= {"gate": "band", "gamma": self.band.gamma} if self.band else {}
         return self._summary(safe_to_publish=self.receipt.private, **asdict(self.receipt), model=name, **bought)
 

@@ -7,6 +7,7 @@ from typing import Any
 from reticent.options.option import Location, ReadsRows, option
 
 DEFAULT_DELTA = 1e-6
+_TEXT_MODEL = "A sentence-embedding model in ONNX form for columns of text, such as Xenova/all-MiniLM-L6-v2."
 ClassWeight = str | Mapping[object, float] | None
 
 
@@ -81,6 +82,7 @@ class LearnsPrivately(MakesModel, NamesTask, Decides, Spends):
     teachers: int | None = option("K", "The number of teachers. [default: chosen for you]", None)
     class_weight: ClassWeight = option("balanced|A=W,B=W", "Favour some classes in the decision, such as yes=5.", None)
     extractor: Any = option("MODULE:OBJECT", "A public feature extractor for text, vectors or images.", None)
+    text_model: str | None = option("NAME|FOLDER", _TEXT_MODEL, None)
     graph: bool | None = option("", "Embed vectors by the public rows' neighbour graph. [default: for images]", None)
     jobs: int | None = option("N", "Worker processes for teachers. [default: all cores, if that is quicker]", None)
     scheduler: str | None = option("ADDRESS", "A Dask scheduler to work on. Its cluster sees the private rows.", None)
@@ -148,6 +150,7 @@ class GuardOptions(MakesModel, Decides):
     fitted: Any = option(
         "PATH|SPEC", "A model folder, or a fitted model: .onnx, .skops, module:object, or a pickle with --trust.", None
     )
+    text_model: str | None = option("NAME|FOLDER", _TEXT_MODEL, None)
     epsilon: float | None = option("E", "Make it private too, and safe to publish. It is then a logistic model.", None)
     delta: float = option("D", "With --epsilon, the chance allowed for that bound to fail.", DEFAULT_DELTA)
     gate: str = option(

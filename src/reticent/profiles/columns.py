@@ -97,6 +97,7 @@ def _upper_quartile(bins: NumberBins) -> float:
 _NOTHING_SHOWN = IgnoredColumn("it is empty, or has too few rows to find its values privately")
 ALL_RARE = IgnoredColumn("it holds identifiers, or other values that are all too rare to show")
 _MOST_FOR_RARE_VALUES = 0.18
+_MOST_BESIDE_TEXT = 0.05  # which makes better use of the budget than rare categories do
 _ROOM_FOR_A_SECOND_LOOK = 0.5  # it may take a tenth of the budget
 
 
@@ -106,11 +107,13 @@ class Discovery:
     bins: dict[str, Bins]  # for the columns of numbers and categories
 
 
-def discover(data: PrivateDataset, known: Mapping[str, Column | None], units: float, key_share: float) -> Discovery:
-    """What `known` says about a column is kept."""
+def discover(
+    data: PrivateDataset, known: Mapping[str, Column | None], units: float, key_share: float, care: float = 1
+) -> Discovery:
+    """What `known` says about a column is kept. With more `care`, it aims at so many times less noise in ranges."""
     columns = {name: column for name, column in known.items() if column is not None}
     unsure = {name: column for name, column in known.items() if column is None or isinstance(column, NumberColumn)}
-    mixes, numbers = _buy_types(data, unsure, units)
+    mixes, numbers = _buy_types(data, unsure, units, care=care)
     undeclared = [name for name, column in known.items() if column is None]
     suspects = {name: numbers.get(name) for name in undeclared if not mixes[name].is_wordy}
     identifiers = buy_identifiers(data, suspects, units)
@@ -121,7 +124,11 @@ def discover(data: PrivateDataset, known: Mapping[str, Column | None], units: fl
     unlisted = [name for name in known if name in doubtful or known[name] == CategoryColumn()]
     bins: dict[str, Bins] = {**_buy_listed(data, columns, units)}
     words: dict[str, dict[str, int]] = {}
-    shown, key_noise = _buy_common_values(data, unlisted, units, key_share), data.budget.events[-1].sigma
+    has_text = TextColumn() in known.values() or any(mix.holds(0.8, PROSE) for mix in mixes.values())
+    shown, key_noise = (
+        _buy_common_values(data, unlisted, units, key_share, has_text=has_text),
+        data.budget.events[-1].sigma,
+    )
     for name, common in shown.items():
         rare, mix = max(0.0, units - sum(common.values())), mixes.get(name)
         if mix and mix.is_prose and rare > units / 2:
@@ -138,7 +145,7 @@ def discover(data: PrivateDataset, known: Mapping[str, Column | None], units: fl
             columns[name] = ALL_RARE
     kept = [name for name in unsure if name not in bins and isinstance(columns.get(name, NumberColumn()), NumberColumn)]
     numbers |= _second_look(data, {name: known[name] for name in kept}, mixes, units)
-    for name, cut in refine(data, {name: numbers[name] for name in kept if name in numbers}, units).items():
+    for name, cut in refine(data, {name: numbers[name] for name in kept if name in numbers}, units, care).items():
         own = words.get(name, dict.fromkeys(cut.kind.words, units / 100))
         bins[name] = replace(cut, kind=replace(cut.kind, words=tuple(own)), word_counts=tuple(own.values()))
     columns |= dict.fromkeys(kept, _NOTHING_SHOWN) | {name: found.column for name, found in bins.items()}
@@ -146,7 +153,7 @@ def discover(data: PrivateDataset, known: Mapping[str, Column | None], units: fl
 
 
 def _buy_types(
-    data: PrivateDataset, declared: Mapping[str, NumberColumn | None], units: float, part: float = 1
+    data: PrivateDataset, declared: Mapping[str, NumberColumn | None], units: float, part: float = 1, care: float = 1
 ) -> tuple[dict[str, Mix], dict[str, NumberBins]]:
     """Each column's kinds of cell, and where its numbers or dates lie, if that shows."""
     if not declared:
@@ -154,7 +161,8 @@ def _buy_types(
     codes = {name: (partial(_kind_codes, name, column), SCALE_BINS + KINDS) for name, column in declared.items()}
     has_ranges = all(column and column.bounds for column in declared.values())
     share = min(
-        data.budget.share_of(purposes.TYPES, len(declared), units / 60), part * purposes.TYPES.most / (1 + has_ranges)
+        data.budget.share_of(purposes.TYPES, len(declared), units / 60 / care),
+        part * purposes.TYPES.most / (1 + has_ranges),
     )
     counts, sigma = data.histograms(purposes.TYPES, share, codes)
     mixes, missing = {}, {}
@@ -181,6 +189,11 @@ def _buy_types(
         if column and (column.bounds or name in found):
             found[name] = within(found.get(name), column, units)
     return mixes, found
+
+
+def buy_prose(data: PrivateDataset, names: list[str], units: float) -> list[str]:
+    """Those of the columns that hold text, for a run that needs to know nothing else about them."""
+    return [name for name, mix in _buy_types(data, dict.fromkeys(names), units, 0.5)[0].items() if mix.is_prose]
 
 
 def _kind_codes(name: str, declared: NumberColumn | None, rows: Table) -> np.ndarray:
@@ -230,7 +243,7 @@ def _buy_listed(data: PrivateDataset, columns: Mapping[str, Column], units: floa
 
 
 def _buy_common_values(
-    data: PrivateDataset, names: list[str], units: float, key_share: float
+    data: PrivateDataset, names: list[str], units: float, key_share: float, *, has_text: bool
 ) -> dict[str, dict[str, int]]:
     if not names:
         return {}
@@ -240,6 +253,7 @@ def _buy_common_values(
     rare, commonest = max(units / 700, 7 / data.budget.mu), units / 40
     for_rare, for_commonest = (data.budget.share_of(purposes.CATEGORIES, len(names), one) for one in (rare, commonest))
     share = max(min(for_rare, _MOST_FOR_RARE_VALUES), for_commonest)
+    share = min(share, max(for_commonest / 3, _MOST_BESIDE_TEXT)) if has_text else share
     return {
         name: {value: shown[value] for value in sorted(sorted(shown, key=shown.__getitem__)[-MOST_CATEGORIES:])}
         for name, shown in zip(names, data.common_keys(purposes.CATEGORIES, share, key_share, keys), strict=True)

@@ -27,11 +27,12 @@ _CELLS = 0.75, 4, 16  # for each number: times the cube root of units times μ, 
 _BINS_IN_A_CELL = 2.5
 _MOST_GROUPS, _GROUPS_OF_A_NUMBER = 8, 4
 _DRAWS = 4000
+_CARE = 3  # a model can do without the few rows in a tail, and a description cannot
 
 
 def build_profile(run: Run, by: str | None) -> Profile:
     data, units = run.held, run.count.value
-    found = discover(data, run.task.features, units, key_share=0.5)
+    found = discover(data, run.task.features, units, key_share=0.5, care=_CARE)
     left_out = tuple(
         (name, column.reason if isinstance(column, IgnoredColumn) else "it holds free text or vectors")
         for name, column in found.columns.items()
@@ -54,7 +55,7 @@ def build_profile(run: Run, by: str | None) -> Profile:
     overall = buy_summaries(data, _MEANS * left, bins, counts, sigma, _everyone)
     for (own,) in counts.values():  # or synthetic rows would have gaps that are only noise
         own[-1] *= own[-1] > 3 * sigma
-    bins = {name: replace(own, counts=counts[name][0], sigma=sigma) for name, own in bins.items()}
+    bins = {name: _trimmed(replace(own, counts=counts[name][0], sigma=sigma)) for name, own in bins.items()}
     by_group: Mapping[str, tuple[Summary, ...]] = {}
     groups: tuple[tuple[str, Figure], ...] = ()
     if by in bins:
@@ -115,8 +116,27 @@ def _recut(bins: NumberBins, common: np.ndarray, count: int) -> NumberBins:
     after = values + 1 if bins.whole else np.nextafter(values, np.inf)
     last = bins.highs[-1] if bins.highs[-1] > bins.lows[-1] else np.nextafter(bins.lows[-1], np.inf)
     few = np.arange(bins.lows[0], last) if bins.whole and last - bins.lows[0] <= count else np.zeros(0)
-    edges = np.unique(np.r_[bins.lows[0], np.quantile(drawn, ranks, method="nearest"), values, after, few, last])
+    inner = np.quantile(drawn, ranks, method="nearest")
+    # The last bin that was found may be far wider than the numbers in it, so it is cut at doubling steps.
+    start, usual = bins.lows[-1], np.diff(np.quantile(drawn, [0.1, 0.9]))[0] / pieces
+    tail = start + (last - start) / 2.0 ** np.arange(1, 6)
+    tail = tail[tail - start > usual] if last - start > 4 * usual else tail[:0]
+    inner = (
+        np.r_[inner[inner <= start], start, np.floor(tail) if bins.whole else tail]
+        if len(tail) and others[-1] < 0.1 * total
+        else inner
+    )
+    edges = np.unique(np.r_[bins.lows[0], inner, values, after, few, last])
     return replace(bins, lows=edges[:-1], highs=edges[1:], counts=np.zeros(len(edges)))
+
+
+def _trimmed(bins: Bins) -> Bins:
+    """Without the bins at each end that may be empty, so that no row is drawn where nobody is."""
+    if isinstance(bins, CategoryBins) or not len(clear := np.flatnonzero(bins.counts[:-1] > 2.5 * bins.sigma)):
+        return bins
+    reach = np.flatnonzero(bins.counts[:-1] > bins.sigma)
+    kept = slice(clear[0] - (clear[0] - 1 in reach), clear[-1] + 1 + (clear[-1] + 1 in reach))
+    return replace(bins, lows=bins.lows[kept], highs=bins.highs[kept], counts=np.r_[bins.counts[kept], bins.counts[-1]])
 
 
 def _merged(bins: Bins, count: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A profile: all that one run bought about a table's columns. It is safe to publish, and rows can be drawn from it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from reticent.profiles.styles import Style
 from reticent.profiles.summaries import Summary
 from reticent.runs.receipt import Figure, Receipt
 from reticent.tables import Cells, DateColumn, Table, spell
+from reticent.tables.cells.values import PLAIN_NUMBER
 
 MISSING, OTHER = "(missing)", "(any other)"
 
@@ -150,7 +152,7 @@ def _written(column: ColumnProfile, rows: Table, generator: np.random.Generator)
         return np.array(bins.values, dtype=object)[codes]
     assert column.style
     cells = column.style.written(rows.numbers(name, bins.kind.unit), bins.kind.unit)
-    if bins.kind.words:
+    if not all(re.fullmatch(PLAIN_NUMBER, word) for word in bins.kind.words):
         text = np.array(rows.text(name).to_pylist(), dtype=object)
         return np.where(np.isin(text, bins.kind.words), text, list(map(spell, cells)))
     is_whole = bins.whole and cells.dtype.kind == "f" and not (np.abs(cells) > 2**53).any()

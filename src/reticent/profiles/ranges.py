@@ -155,7 +155,7 @@ def within(bins: NumberBins | None, declared: NumberColumn, units: float) -> Num
     return NumberBins(np.array([low]), np.array([high]), False, np.r_[units, 0], declared)
 
 
-def refine(data: PrivateDataset, bins: dict[str, NumberBins], units: float) -> dict[str, NumberBins]:
+def refine(data: PrivateDataset, bins: dict[str, NumberBins], units: float, care: float = 1) -> dict[str, NumberBins]:
     """Cut up crowded bins and count again, for as long as some column sits mostly in one bin."""
     bins = dict(bins)
     coarse = list(bins)
@@ -163,7 +163,7 @@ def refine(data: PrivateDataset, bins: dict[str, NumberBins], units: float) -> d
         if not coarse:
             break
         least, most = (0.01, purposes.RANGES.most) if round_number == 0 else (purposes.RANGES.least, 0.015)
-        share = data.budget.share_for(len(coarse), units / 100, least, most)
+        share = data.budget.share_for(len(coarse), units / 100 / care, least, most)
         worth_a_bin = max(5 * np.sqrt(len(coarse)) / data.budget.mu_of(share), units / 40)
         finer = {name: _cut(bins[name], worth_a_bin) for name in coarse}
         if all(len(finer[name].lows) == len(bins[name].lows) for name in coarse):

@@ -50,7 +50,7 @@ class Style:
 
     def written(self, numbers: np.ndarray, unit: str) -> np.ndarray:
         """Floats, if nothing is lost by that, and otherwise text."""
-        if not (self.blank or self.mark or self.date or unit):
+        if not ((self.blank and np.isnan(numbers).any()) or self.mark or self.date or unit):
             return numbers.round(self.decimals)
         values, places = np.unique(numbers, return_inverse=True)
         return np.array([self._cell(value, unit) for value in values.tolist()], dtype=object)[places]
@@ -79,7 +79,7 @@ def buy_styles(data: PrivateDataset, columns: Mapping[str, NumberBins], units: f
     )
     styles = {}
     for name, noisy in counts.items():
-        blanks, others = np.split(noisy * (noisy > 3.5 * sigma), [len(_BLANKS)])
+        blanks, others = np.split(noisy * (noisy > 4 * sigma), [len(_BLANKS)])
         blank, by_mark = _BLANKS[blanks.argmax()], others.reshape(len(_MARKS), _DECIMALS)
         if are_dates[name]:
             styles[name] = Style(blank, date=_DATES[others[: len(_DATES)].argmax()])

@@ -15,7 +15,7 @@ from reticent.runs.receipt import WITHHELD, Figure
 from reticent.tables import Table
 from reticent.tables.cells.categories import loose_key
 
-_NOISE_TO_SAMPLING = 2.5  # of a mean. The limit on a row is as wide as that allows, so that it cuts almost nobody
+_NOISE_TO_SAMPLING = 2.0  # of a mean. The limit on a row is as wide as that allows, so that it cuts almost nobody
 _LEAST_LIMIT = 3.0  # times a usual row's length
 _TAIL_STARTS = 1 / 3  # as a share of the limit
 _FOR_ORDERS, _FOR_TAILS, _ORDERS = 0.25, 0.25, 16  # of the budget for means; and the powers of four that are counted
@@ -104,7 +104,7 @@ def _buy_means(
     widest = _NOISE_TO_SAMPLING * data.budget.mu_of(share) * math.sqrt(np.median(sizes))
     limit = max(_LEAST_LIMIT * math.sqrt(len(columns) + 3), widest)
     orders = _buy_tail_orders(data, _FOR_ORDERS * share, partial(_scores, columns, moments, np.inf), limit)
-    moments[:, 1] *= 4.0**orders
+    moments[:, 1] *= np.where(orders, 4.0**orders / 2, 1)
     scores, groups = partial(_scores, columns, moments, limit), (group, len(sizes))
     totals, noise = data.clipped_sum(purposes.MEANS, (1 - _FOR_TAILS - _FOR_ORDERS) * share, scores, limit, groups)
     reach = (1 - _TAIL_STARTS) * limit
@@ -115,7 +115,7 @@ def _buy_means(
         size, mean, tail = sizes[place, column], total / sizes[place, column], max(tails[place, column] - blur, 0)
         spread = max(_moments(bins, counts[name][place], sigma)[1] / scale, 0.5) ** 2 * size + tail * limit
         deviation = math.sqrt(noise**2 + spread + (mean * sigma) ** 2 * len(bins.lows))
-        width = half_width(deviation, tail + blur / 3) / size
+        width = half_width(deviation, tail + blur / 2) / size
         value, low, high = (float(centre + scale * end) for end in (mean, mean - width, mean + width))
         # If nearly everyone has one value, the few others may be of any size. So may those of a tail that goes on.
         present = counts[name].sum(axis=0)[:-1]
@@ -128,7 +128,7 @@ def _buy_means(
 
 
 def _buy_tail_orders(data: PrivateDataset, share: float, scores: RowFunction, limit: float) -> np.ndarray:
-    """For each column, by how many powers of four its scale must grow for the limit to lie well beyond its tail."""
+    """For each column, how many powers of four its tail is seen to reach beyond where tails start."""
     marks = partial(_marks, scores, _TAIL_STARTS * limit)
     counts, sigma = data.clipped_sum(purposes.MEANS, share, marks, 1.0)
     is_seen = counts.reshape(-1, _ORDERS) > _FEWEST_SIGMAS * sigma
@@ -145,7 +145,7 @@ def _marks(scores: RowFunction, start: float, rows: Table) -> np.ndarray:
 
 def _moments(bins: NumberBins, counts: np.ndarray, sigma: float) -> tuple[float, float]:
     """Roughly, the mean and the standard deviation."""
-    weights, widths = np.maximum(counts[:-1], sigma / 4), bins.highs - bins.lows - bins.whole
+    weights, widths = np.maximum(counts[:-1] - sigma, sigma / 100), bins.highs - bins.lows - bins.whole
     middles = bins.lows + widths / 2
     centre = float(np.average(middles, weights=weights))
     return centre, math.sqrt(np.average((middles - centre) ** 2 + widths**2 / 12, weights=weights)) or 1.0

@@ -137,9 +137,10 @@ def _stand_ins(run: Run, found: Discovery) -> Table:
         name: bins.draw(generator.choice(len(bins.counts), count, p=bins.counts / bins.counts.sum()), generator)
         for name, bins in found.bins.items()
     }
-    scalars = with_counted_words(
-        correlate(run, Table(columns, count), found.bins), found.bins, run.count.value, generator
-    )
+    scalars = Table(columns, count)
+    if not any(isinstance(column, TextColumn) for column in found.columns.values()):  # text needs the budget more
+        scalars = correlate(run, scalars, found.bins)
+    scalars = with_counted_words(scalars, found.bins, run.count.value, generator)
     others = {name: column for name, column in found.columns.items() if isinstance(column, TextColumn | VectorColumn)}
     return Table(scalars.columns | rows_from_schema(others, count, generator).columns, count, STAND_INS)
 
@@ -183,7 +184,7 @@ def _with_bought_centres(run: Run, reference: Reference) -> Reference:
         is_sparse = isinstance(column, VectorColumn) and column.is_sparse
         if isinstance(encoding, VectorEncoding) and not is_sparse:
             encoding = replace(encoding, stages=(*encoding.stages, UnitLength()))
-            share = purposes.CENTRES.most / len(reference.encoder.columns)
+            share = purposes.CENTRES.most / sum(column.is_wide for column in reference.encoder.columns)
             centre = (
                 run.held.clipped_sum(purposes.CENTRES.of(encoding.name), share, encoding.staged, 1.0).value
                 / run.count.value

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reticent.evaluation.numbers import amount
 from reticent.profiles.profile import ColumnProfile, Profile
 from reticent.profiles.ranges import NumberBins
 from reticent.profiles.summaries import Summary
@@ -70,15 +69,7 @@ def _said(figure: Figure, written: Any) -> tuple[str, str]:
 def _number(column: ColumnProfile, value: float) -> str:
     if column.type == "date":
         return f"{moment_of(float(np.clip(value, ERAS[0], ERAS[-1] - 1))):%Y-%m-%d}"
-    return (
-        f"{value:.0f}"
-        if value % 1 == 0 and abs(value) < 10_000
-        else amount(value)
-        if abs(value) >= 10_000
-        else f"{value:.5g}"
-        if abs(value) >= 1000
-        else f"{value:.3g}"
-    )
+    return f"{value:,.0f}" if abs(value) >= 100 or value % 1 == 0 else f"{value:#.3g}"
 
 
 def _bars(column: ColumnProfile) -> tuple[list[float], str, str]:

@@ -22,6 +22,7 @@ _MODULES = {
     "features.encoding": {"encoder": "Encoder"},
     "features.kernel": {"kernel-features": "KernelFeatures"},
     "features.made_up": {"sketch": "Sketch"},
+    "features.text_model": {"text-model": "TextModel"},
     "features.vectors": {"text": "TextEncoding", "vector": "VectorEncoding", "unit-length": "UnitLength"},
     "guards.band.basis": {"basis": "BandFeatures", "relations": "Relations"},
     "guards.band.certifying": {"band-evidence": "BandEvidence"},

@@ -11,6 +11,7 @@ from reticent.errors import InputError, listing
 from reticent.features.column_counts import ColumnCounts
 from reticent.features.levels import with_level_counts
 from reticent.features.unread_cells import unread_numbers
+from reticent.features.vectors import TextEncoding
 from reticent.learners.specs import Learner
 from reticent.models.head import BaseHead
 from reticent.models.predictors import KernelModel, LearnerModel
@@ -19,6 +20,7 @@ from reticent.privacy import LOGITS
 from reticent.profiles.reference import Reference
 from reticent.profiles.special_codes import with_special_codes
 from reticent.profiles.synthetic import settle_reference
+from reticent.progress import log
 from reticent.runs.run import Run
 from reticent.tables import Target
 from reticent.targets.outcome import Outcome
@@ -59,6 +61,12 @@ def train_student(
     run.held.tell_operator(partial(unread_numbers, reference.encoder))
     for message in reference.notes:
         run.note(message)
+    if recipe.representation.text_model and not reference.encoder.text_model:
+        run.note("No column was found to hold text, so the text model is not used. Declare it in --schema.")
+    elif not start and (hashed := [c.name for c in reference.encoder.columns if isinstance(c, TextEncoding)]):
+        log.info(
+            "For the text in %s, --text-model Xenova/all-MiniLM-L6-v2 is often far more accurate.", listing(hashed)
+        )
     if recipe.gives_odds_ratios:
         return _with_odds_ratios(run, recipe, reference, to_estimate)
     if recipe.scorecard and not start:

@@ -26,13 +26,25 @@ _MOMENTUM, _MOST_MOMENTUM = 0.65, 0.88
 _SLIGHT_NOISE, _MOST_STRETCH = 2.5, 2.0  # both are multiples of the stable step
 # Beyond so many units and so much signal in each round, reading more adds time and no accuracy.
 _ENOUGH_UNITS, _ENOUGH_SIGNAL = 500_000, 80_000
+_SAMPLING_MU = 0.7  # sampling people disturbs a model of a noisy outcome about as much as noise of this μ does
 _ROWS_OF_A_UNIT = 3  # allowed for in the step; with more, clipping holds the unit back
-_PACKED, _WIDE = "\0packed", "\0wide"
+OFFSET, _PACKED, _WIDE = "\0offset", "\0packed", "\0wide"
+WIDE_SCALE = np.float32(0.98)  # which leaves room for the constant in a row of length 1
 _SCORED_AT_ONCE = 4096
 _LENGTH_GRID = np.float32(1024)
 # A usual row has length 1. Were a far longer one counted in full, clipping would leave only its residual's sign, and
 # the risk of a rare category would run to 0 or 1.
 _LONGEST_IN_FULL = np.float32(1.3)
+
+
+def useful_mu(mu: float, noisiness: float = 0.5) -> float:
+    """Less privacy noise helps only until the sampling of people outweighs it, as it soon does for a noisy outcome."""
+    return float((mu**-2 + noisiness / _SAMPLING_MU**2) ** -0.5)
+
+
+def reach_for(signal: float) -> float:
+    """Of a pass over many features, given the units times μ."""
+    return float(np.clip(1.6 * (signal / 3000) ** 0.3, 0.7, 2.2))
 
 
 @dataclass(frozen=True)
@@ -57,13 +69,12 @@ class Pass(NamedTuple):
 
 
 class Descent:
+    """Over the coordinates, or over wide columns. Those are added to the outputs in any column OFFSET."""
+
     def __init__(self, run: Run, reference: Reference, outcome: Outcome) -> None:
         self._run, self._outcome, encoder = run, outcome, reference.encoder
         row = reference.rows.take(np.arange(1))
         self.wide_width = encoder.wide(row).shape[1] if encoder.has_wide else 0
-        # The two kinds of feature split a row's length between them.
-        wide_share = (0.5 if encoder.coordinates(row).size else 0.96) if encoder.has_wide else 0.0
-        self.scales = 1.0 if wide_share > 0.5 else math.sqrt(1 - wide_share), math.sqrt(wide_share)
         self._buckets = run.bucket_count  # that each round over all the units reads
         self._packing, self._typical = Packing(encoder, row), encoder.coordinates(next(reference.rows.blocks(500))[1])
         self.held = run.held.mapped(partial(_encoded, encoder))  # once, for all passes
@@ -103,10 +114,8 @@ class Descent:
         stable = clip / (units * curvature * design.top_share) / (_ROWS_OF_A_UNIT if run.task.unit else 1)
         step, momentum = _pace(schedule.reach * mu * (1 - _MOMENTUM) / rounds, stable)
         weights, velocity, previous = start, 0 * start, 0 * start
-        examples = partial(
-            _examples, self.on_rows(FeatureMap.of(design, design.whiten, self._typical)), self.scales, outcome
-        )
-        loss = partial(_loss, outcome, outcome.baseline[:, None].astype(np.float32))
+        examples = partial(_examples, self.on_rows(FeatureMap.of(design, design.whiten, self._typical)), outcome)
+        loss = partial(_loss, outcome, None if self.wide_width else outcome.baseline[:, None].astype(np.float32))
         with closing(GradientSum(data, examples, loss, is_large=data is not self.held)) as gradients:
             noisy_sum = gradients.paid(share, rounds, buckets)
             tail, settled = max(1, round(schedule.tail * rounds)), rounds - rounds // 10
@@ -145,7 +154,7 @@ def _overshoots(gradient: np.ndarray, previous: np.ndarray) -> bool:
 
 
 def _encoded(encoder: Encoder, rows: Table) -> dict[str, Cells]:
-    return {_PACKED: packed(encoder, rows), **({_WIDE: encoder.wide(rows)} if encoder.has_wide else {})}
+    return {_PACKED: packed(encoder, rows), **({_WIDE: encoder.wide_or_dense(rows)} if encoder.has_wide else {})}
 
 
 def _unpacking(packing: Packing, function: Callable[[np.ndarray], np.ndarray], rows: Table) -> np.ndarray:
@@ -157,20 +166,26 @@ def _scores(packing: Packing, logits_at: Callable[[np.ndarray, Any], np.ndarray]
     return {LOGITS: np.concatenate([logits_at(packing.unpacked(own[_PACKED]), own.get(_WIDE)) for own in blocks])}
 
 
-def _examples(features: RowFunction, scales: tuple[float, float], outcome: Outcome, rows: Table) -> Examples:
+def _examples(features: RowFunction, outcome: Outcome, rows: Table) -> Examples:
     """The core clips residuals on rows of length 1, so a row's own length is moved into its residual."""
     dense, wide = features(rows), rows.columns.get(_WIDE)
+    if isinstance(wide, np.ndarray):
+        dense, wide = np.hstack([dense, wide * WIDE_SCALE]), None
     whole = IntegerRows(np.multiply(dense, _LENGTH_GRID, out=dense))
-    lengths = np.sqrt(whole.squares * np.float32(scales[0] / _LENGTH_GRID) ** 2 + np.float32(scales[1] ** 2))
-    dense = whole.scaled(np.float32(scales[0] / _LENGTH_GRID) / lengths)
-    targets, is_usable = outcome.examples(rows)
-    wide = None if wide is None else wide.multiply(scales[1] / lengths[:, None]).tocsr()
-    return Examples(dense, wide, np.vstack([lengths, targets.T], dtype=np.float32).T, is_usable * row_weights(rows))
+    lengths = np.sqrt(whole.squares * np.float32(1 / _LENGTH_GRID) ** 2 + (wide is not None) * WIDE_SCALE**2)
+    dense, (targets, is_usable) = whole.scaled(np.float32(1 / _LENGTH_GRID) / lengths), outcome.examples(rows)
+    wide = None if wide is None else wide.multiply(WIDE_SCALE / lengths[:, None]).tocsr()
+    given = np.vstack([lengths, targets.T, *np.transpose(rows.columns.get(OFFSET, []))], dtype=np.float32).T
+    return Examples(dense, wide, given, is_usable * row_weights(rows))
 
 
-def _loss(outcome: Outcome, baseline: np.ndarray, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    lengths, own = targets[:, 0], targets[:, 1] if targets.shape[1] == 2 else targets[:, 1:]
-    return outcome.loss(logits * lengths + baseline, own) * np.minimum(lengths, _LONGEST_IN_FULL)
+def _loss(outcome: Outcome, baseline: np.ndarray | None, logits: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """With no `baseline`, each row's own comes last in what is `given`."""
+    lengths, targets = given[:, 0], given[:, 1:] if baseline is not None else given[:, 1 : -len(logits)]
+    logits = logits * lengths + (given[:, -len(logits) :].T if baseline is None else baseline)
+    return outcome.loss(logits, targets[:, 0] if targets.shape[1] == 1 else targets) * np.minimum(
+        lengths, _LONGEST_IN_FULL
+    )
 
 
 # Reading a descent's noisy gradients again, as measurements of the best weights. This costs no privacy.

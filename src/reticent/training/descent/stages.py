@@ -21,9 +21,17 @@ from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
 from reticent.tables import Table
 from reticent.targets.outcome import Outcome
-from reticent.training.descent import interactions
+from reticent.training.descent import interactions, wide
 from reticent.training.descent.interactions import learn_metric
-from reticent.training.descent.passes import MOST_FEATURES, Descent, Pass, Schedule, posterior_weights
+from reticent.training.descent.passes import (
+    MOST_FEATURES,
+    Descent,
+    Pass,
+    Schedule,
+    posterior_weights,
+    reach_for,
+    useful_mu,
+)
 from reticent.training.descent.posterior import clipping_line, measure, read_passes
 from reticent.training.settings import Trained, TrainingSettings
 
@@ -39,14 +47,8 @@ _COLUMNS_THAT_INTERACT = 20  # in a wider table, the kernel is not expected to e
 _NOISY, _FEATURES_FOR_A_NOISY_OUTCOME = 0.15, 300  # of two classes; more add time and no accuracy
 # Pooling adds up evidence about additive terms. Small sites gain more by that than they lose with a slight kernel.
 _MOST_SIGNAL_FOR_EVIDENCE, _SLIGHT = 3000, 0.15
-_SAMPLING_MU = 0.7  # sampling people disturbs a model of a noisy outcome about as much as noise of this μ does
 _AMPLE_SIGNAL = 40_000  # units times μ, beyond which even a noisy outcome needs little holding back
 _RARE_SIGNAL_TO_CALIBRATE = 45  # the rarer class's units times μ, at which half of an error in scale is found
-
-
-def useful_mu(mu: float, noisiness: float = 0.5) -> float:
-    """Less privacy noise helps only until the sampling of people outweighs it, as it soon does for a noisy outcome."""
-    return float((mu**-2 + noisiness / _SAMPLING_MU**2) ** -0.5)
 
 
 def affordable_detail(units: float, mu: float, class_count: int) -> float:
@@ -56,17 +58,24 @@ def affordable_detail(units: float, mu: float, class_count: int) -> float:
 
 def adapt(run: Run, reference: Reference, share: float) -> Reference:
     most_classes = max(len(outcome.counts) for outcome in run.outcomes)
-    return reference.detailed(affordable_detail(run.total.value, run.budget.mu_of(share), most_classes))
+    return wide.with_words(run, reference).detailed(
+        affordable_detail(run.total.value, run.budget.mu_of(share), most_classes)
+    )
 
 
 def fit(run: Run, recipe: TrainingSettings, reference: Reference, outcome: Outcome, share: float) -> Trained:
-    stages = Stages(run, reference, outcome, share)
-    if not stages.points.shape[1]:
-        return stages.wide_only()
-    stages.additive_start()
-    return (
-        stages.with_interactions() if not recipe.scorecard and stages.columns_interact() else stages.additive_finish()
-    )
+    def fit_coordinates(own: Reference, share: float) -> Trained:
+        stages = Stages(run, own, outcome, share)
+        stages.additive_start()
+        return (
+            stages.with_interactions()
+            if not recipe.scorecard and stages.columns_interact()
+            else stages.additive_finish()
+        )
+
+    if not reference.encoder.has_wide:
+        return fit_coordinates(reference, share)
+    return wide.fit(run, reference, outcome, share, fit_coordinates)
 
 
 class Stages:
@@ -95,11 +104,7 @@ class Stages:
             (1 if run.task.numeric else 0.6) * strength**0.15,
         )
         self._passes: list[Pass] = []
-        self._raw_weights = self._wide_weights = np.zeros((0, 0))
-
-    def wide_only(self) -> Trained:
-        self._descend(None, 1, Schedule(1, 60, self._kernel_reach, 0.2, 0.2))
-        return self._trained("")
+        self._raw_weights = np.zeros((0, 0))
 
     def additive_start(self) -> None:
         schedule = Schedule(self._first_parts[0], 15, self._additive_reach, _FIRST_CLIP, 0.5)
@@ -178,14 +183,11 @@ class Stages:
 
     @property
     def _kernel_reach(self) -> float:
-        return float(np.clip(1.6 * (self._units * self._mu / 3000) ** 0.3, 0.7, 2.2)) * (
-            0.85 if self._freedom > 1 else 1
-        )
+        return reach_for(self._units * self._mu) * (0.85 if self._freedom > 1 else 1)
 
     @property
     def _can_shrink(self) -> bool:
-        is_narrow = not self._descent.wide_width and len(self._raw_weights) <= MOST_FEATURES
-        return self._outcome.outputs == 1 and is_narrow
+        return self._outcome.outputs == 1 and len(self._raw_weights) <= MOST_FEATURES
 
     def _take(self, part: float) -> float:
         self._left -= part
@@ -204,18 +206,16 @@ class Stages:
     ) -> None:
         """One pass, which starts from the nearest that its features come to the latest model."""
         design = Design.fit(self._basis, kernel, self.points, self._focus(), ridge, size)
-        features = (raw := design.raw(self.points)) @ design.whiten * np.float32(self._descent.scales[0])
+        features = (raw := design.raw(self.points)) @ design.whiten
         gram = (features.T @ features).astype(np.float64) + 1e-5 * len(features) * np.eye(features.shape[1])
-        dense = scipy.linalg.solve(gram, features.T @ (self._outputs - self._outcome.baseline), assume_a="pos")
-        wide = self._wide_weights if self._passes else np.zeros((self._descent.wide_width, dense.shape[1]))
+        start = scipy.linalg.solve(gram, features.T @ (self._outputs - self._outcome.baseline), assume_a="pos")
         reach = schedule.reach * self._mu / self._run.budget.mu_of(self._share)  # sampling error counts as noise too
         schedule = replace(
             schedule, reach=reach, share=self._take(schedule.share), clip=schedule.clip * self._clip_scale
         )
-        curvature, start = float(self._curvatures().mean()) / self._freedom, np.vstack([dense, wide])
+        curvature = float(self._curvatures().mean()) / self._freedom
         self._passes.append(self._descent.run(design, start, schedule, curvature, only_held=not is_last))
-        dense, self._wide_weights = np.split(self._passes[-1].weights, [len(dense)])
-        self._raw_weights = self._descent.scales[0] * design.whiten @ dense
+        self._raw_weights = design.whiten @ self._passes[-1].weights
         self._outputs = raw @ self._raw_weights + self._outcome.baseline
 
     def _posterior(self) -> np.ndarray:
@@ -269,15 +269,11 @@ class Stages:
         if kernel := design.kernel:
             nothing = np.zeros((kernel.metric.shape[1], outputs))
             features = KernelFeatures(kernel.metric, kernel.landmarks, nothing, curved, np.zeros(outputs), False)
-        wide = self._descent.scales[1] * self._wide_weights if self._descent.wide_width else None
-        return KernelModel(features, np.eye(outputs), intercepts + self._outcome.baseline, wide, additive)
+        return KernelModel(features, np.eye(outputs), intercepts + self._outcome.baseline, None, additive)
 
     def _scored(self) -> PrivateDataset:
         dense, baseline = FeatureMap.of(self._passes[-1].design, self._raw_weights, self.points), self._outcome.baseline
-        weights, baseline = self._descent.scales[1] * self._wide_weights, baseline.astype(np.float32)
-        return self._descent.scored(
-            lambda at, wide: dense(at) + (baseline if wide is None else baseline + wide @ weights)
-        )
+        return self._descent.scored(lambda at, _: dense(at) + baseline.astype(np.float32))
 
     def _trained(self, account: str) -> Trained:
         return Trained(

@@ -1,0 +1,52 @@
+"""Accuracy on free text at ε = 1 and δ = 1e-5, with declared classes and no public rows, over three splits."""
+
+import argparse
+import logging
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+from panel import split
+from scores import score
+
+import reticent
+from reticent.tables import spell
+
+SETS = ["sst2", "banking77", "medical_abstracts", "adverse_events"]
+
+
+def measure(data: Path, name: str, seed: int, **options) -> dict:
+    logging.getLogger("reticent").setLevel(logging.ERROR)
+    private, test = (rows.assign(label=rows.label.map(spell)) for rows in split(data, name, seed))
+    with tempfile.TemporaryDirectory() as scratch:
+        options |= {
+            "dataset": name,
+            "ledger": Path(scratch, "ledger.db"),
+            "unit": "",
+            "classes": sorted({*private.label, *test.label}),
+        }
+        start = time.monotonic()
+        model = reticent.train(private, target="label", **{"epsilon": 1, "delta": 1e-5} | options)
+    seconds, labels = time.monotonic() - start, model.answer(test, abstain=False).by_target["label"]
+    return score(test.label, labels.scores, labels.classes) | {"seconds": seconds}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of NAME.csv.gz files, with the columns text and label")
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--text-model")
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--features")
+    parser.add_argument("--exclude")
+    options = vars(args := parser.parse_args()).copy()
+    del options["data"], options["sets"]
+    for name in args.sets:
+        print(
+            name, pd.DataFrame(measure(args.data, name, seed, **options) for seed in range(3)).mean().round(3).to_dict()
+        )
+
+
+if __name__ == "__main__":
+    main()
