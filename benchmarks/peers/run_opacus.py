@@ -39,11 +39,16 @@ def calibrate(epsilon: float) -> float:
 
 
 def train(task: harness.Task, noise: float, setting: str, stock_loader: bool = False) -> harness.Predict:
-    kind, rate = setting.split(":")
     torch.manual_seed(task.seed)
     encoder = Encoder(task.table, task.public)
     x, y = torch.from_numpy(encoder.one_hot(task.private)), torch.from_numpy(task.labels)
-    network = MODELS[kind](x.shape[1], len(task.classes))
+    model = fit(x, y, len(task.classes), noise, setting, stock_loader)
+    return lambda rows: model(torch.from_numpy(encoder.one_hot(rows))).detach().double().softmax(dim=1).numpy()
+
+
+def fit(x: torch.Tensor, y: torch.Tensor, classes: int, noise: float, setting: str, stock_loader=False) -> nn.Module:
+    kind, rate = setting.split(":")
+    network = MODELS[kind](x.shape[1], classes)
     model, optimiser, criterion, loader = PrivacyEngine(accountant="prv").make_private(
         module=network,
         optimizer=torch.optim.SGD(network.parameters(), lr=float(rate)),
@@ -61,8 +66,7 @@ def train(task: harness.Task, noise: float, setting: str, stock_loader: bool = F
             criterion(model(features), labels).backward()
             optimiser.step()
             schedule.step()
-    model.eval()
-    return lambda rows: model(torch.from_numpy(encoder.one_hot(rows))).detach().double().softmax(dim=1).numpy()
+    return model.eval()
 
 
 def main() -> None:

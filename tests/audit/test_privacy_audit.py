@@ -50,6 +50,7 @@ TRIALS = {
     "categories": 1500,
     "column-names": 1500,
     "student": 24,
+    "odds-ratios": 24,
     "mean-vote": 10_000,
     "set-apart": 1500,
 }
@@ -102,7 +103,7 @@ def test_sound_code_passes(name):
     assert finding.trials == TRIALS[name]
     assert not finding.exceeds_claim
     # An audit that saw nothing would pass too. A whole run is too slow to show anything in so few trials.
-    least = {"gaussian": 0.6, "gaussian-3-classes": 0.4, "student": 0}.get(name, 0.01)
+    least = {"gaussian": 0.6, "gaussian-3-classes": 0.4, "student": 0, "odds-ratios": 0}.get(name, 0.01)
     assert max(finding.epsilon, finding.gaussian_epsilon or 0) >= least
 
 
@@ -121,7 +122,7 @@ def test_the_planted_unit_moves_one_vote_in_any_sharding():
 
 @pytest.mark.parametrize("name", QUICK)
 def test_too_little_noise_is_caught(name, monkeypatch):
-    divide_noise(monkeypatch, {"stable": 3, "student": 16}.get(name, 2))
+    divide_noise(monkeypatch, {"stable": 3, "student": 16, "odds-ratios": 16}.get(name, 2))
     assert audit(name).exceeds_claim
 
 

@@ -122,7 +122,7 @@ def _show_private_guard(student: "Student", certificate: "Certificate", out: Pat
     show_guarantee(student.receipt)
     show_decision(student)
     unanswered = (student.prepare(student.usual_rows()).statuses != "answered").mean()
-    show(f"Answers    all but about {unanswered:.0%} of rows that are made up to be like these")
+    show(f"Abstains   on about {unanswered:.0%} of rows that are made up to be like these")
     show_certificate(certificate)
 
 

@@ -104,6 +104,8 @@ def student(guarantee: Guarantee, entropy: Entropy, *, gives_odds_ratios: bool =
     rare = int(100 / min(guarantee.epsilon, 1))  # a rare label leaves the planted units the largest residual
     labels = ["yes"] * rare + ["no"] * 15 * rare + [""] * 5 * rare
     crowd = {"mark": ["off" if label else "on" for label in labels], "own": ["a"] * len(labels), LABEL: labels}
+    if gives_odds_ratios:  # a level gets a term only if others who hold it have labels too
+        crowd["mark"] = ["on" if place % 3 == 0 else "off" for place in range(len(labels))]
     tables = list(neighbours(crowd, {"mark": "on", "own": "a", LABEL: "yes"}, STUDENT_UNITS))
     own = [PLANTED if unit == f"{PLANTED}0" else "a" for unit in tables[1].text(UNIT).to_pylist()]
     tables[1] = tables[1].with_columns(tables[1].columns | {"own": text_array(own)})
