@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 import reticent
 
 # The profile's ε and the model's. The ledger admits both under a cap of (1, 1e-5).
-EPSILONS = 0.8, 0.7
+EPSILONS = 0.85, 0.65
 
 
 def as_saved(rows: pd.DataFrame) -> pd.DataFrame:

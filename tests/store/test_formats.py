@@ -53,6 +53,36 @@ def test_format_2_can_still_be_pooled_certified_and_reported(cli):
     assert "AUC" in Path("page.html").read_text()
 
 
+@pytest.fixture
+def format_3():
+    shutil.copytree(Path(__file__).parents[1] / "formats/3/models", ".", dirs_exist_ok=True)
+
+
+@pytest.mark.usefixtures("format_3")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *((name, "--scores") for name in ("student", "band", "text")),
+        *((name, "") for name in ("teachers", "private-band", "exposure")),
+        ("odds", "--interval 0.95"),
+        ("competing", "--at 12"),
+    ],
+)
+def test_each_kind_of_model_of_format_3_answers_as_it_did(name, options, cli):
+    assert cli(f"predict {name} rows.csv {options} --out now.csv").status == 0
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(f"{name}.csv"), atol=1e-4)
+
+
+@pytest.mark.usefixtures("format_3")
+def test_format_3_can_still_be_drawn_from_certified_and_reported(cli):
+    rows = reticent.synthesize("profile", model="student", rows=2000, seed=0)
+    assert list(rows) == ["income", "debt", "home", "repaid"] and 0.45 < rows.debt.mean() < 0.55
+    assert reticent.drift("student", data=rows.assign(debt=0), epsilon=2, insecure_seed=0).changed == ["debt"]
+    assert all("unlimited" in cli(f"certify {name}").out for name in ("band", "private-band"))
+    assert cli("report student --evaluation evaluation.json --out page.html").status == 0
+    assert "AUC" in Path("page.html").read_text()
+
+
 PICKLES = sorted(path for path in Path(__file__).parents[1].glob("formats/*/estimators/*") if path.suffix != ".csv")
 
 
