@@ -91,21 +91,24 @@ def measure(data: Path, name: str, epsilon: float, run: int) -> dict:
 
 
 def not_private(data: Path, name: str, run: int) -> float:
-    """The best, on the test rows, of a tuned logistic regression, two kinds of boosting and a forest."""
+    """The best, on the test rows, of boosting, a forest, and logistic regressions on sizes or on ranks with bends."""
     from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
     from sklearn.linear_model import LogisticRegression
 
-    private, test = split(data, name, run)
-    cells = pd.get_dummies(table(data, name).iloc[:, :-1], dtype=float)
-    cells = ((cells - cells.mean()) / cells.std()).fillna(0).clip(-4, 4)
+    (private, test), rows = split(data, name, run), table(data, name).iloc[:, :-1]
+    ranks, levels = rows.select_dtypes("number").rank(pct=True), pd.get_dummies(rows, dtype=float)
+    sizes = ((levels - levels.mean()) / levels.std()).fillna(0).clip(-4, 4).to_numpy()
+    ramps = [3 * ranks, *((ranks - knot).clip(0, 0.25) * 2 for knot in (0, 0.25, 0.5, 0.75)), ranks.isna()]
+    bent = np.column_stack([*(own.fillna(own.mean()) for own in ramps), levels.drop(columns=ranks.columns)]).astype(float)
     learners = [
-        *(LogisticRegression(C=c, max_iter=300) for c in (0.003, 0.03, 1)),
-        HistGradientBoostingClassifier(early_stopping=False, l2_regularization=1),
-        HistGradientBoostingClassifier(max_depth=2, learning_rate=0.07, max_iter=150, early_stopping=False),
-        ExtraTreesClassifier(100, min_samples_leaf=3, random_state=0),
+        *((LogisticRegression(C=c, max_iter=300), sizes) for c in (0.003, 0.03, 1)),
+        *((LogisticRegression(C=c, max_iter=300), bent) for c in (0.003, 0.02, 0.2)),
+        (HistGradientBoostingClassifier(early_stopping=False, l2_regularization=1), sizes),
+        (HistGradientBoostingClassifier(max_depth=2, learning_rate=0.07, max_iter=150, early_stopping=False), sizes),
+        (ExtraTreesClassifier(100, min_samples_leaf=3, random_state=0), sizes),
     ]
-    fits = (learner.fit(cells.loc[private.index], private.iloc[:, -1]) for learner in learners)
-    return max(score(test.iloc[:, -1], fit.predict_proba(cells.loc[test.index]), fit.classes_)["auc"] for fit in fits)
+    fits = ((learner.fit(cells[private.index], private.iloc[:, -1]), cells[test.index]) for learner, cells in learners)
+    return max(score(test.iloc[:, -1], fit.predict_proba(cells), fit.classes_)["auc"] for fit, cells in fits)
 
 
 def main() -> None:

@@ -96,7 +96,7 @@ def _published_heading(top: Sequence[Row], named: list[int], file: DataFile, exp
     if not expected.names and not file.header and (is_title or not _stands_out(row, below)):
         raise InputError(
             f"Nothing shows that the top row of {file} is a header, and column names are published. "
-            "Name a column with --target, or pass --header, --no-header or --skip-rows."
+            "Pass --header, --no-header or --skip-rows. A --target, where there is one, shows it too."
         )
     return Heading(row, place, True)
 
