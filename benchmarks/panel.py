@@ -99,7 +99,9 @@ def not_private(data: Path, name: str, run: int) -> float:
     ranks, levels = rows.select_dtypes("number").rank(pct=True), pd.get_dummies(rows, dtype=float)
     sizes = ((levels - levels.mean()) / levels.std()).fillna(0).clip(-4, 4).to_numpy()
     ramps = [3 * ranks, *((ranks - knot).clip(0, 0.25) * 2 for knot in (0, 0.25, 0.5, 0.75)), ranks.isna()]
-    bent = np.column_stack([*(own.fillna(own.mean()) for own in ramps), levels.drop(columns=ranks.columns)]).astype(float)
+    bent = np.column_stack([*(own.fillna(own.mean()) for own in ramps), levels.drop(columns=ranks.columns)]).astype(
+        float
+    )
     learners = [
         *((LogisticRegression(C=c, max_iter=300), sizes) for c in (0.003, 0.03, 1)),
         *((LogisticRegression(C=c, max_iter=300), bent) for c in (0.003, 0.02, 0.2)),

@@ -219,7 +219,9 @@ class Stages:
         self._outputs = raw @ self._raw_weights + self._outcome.baseline
 
     def _posterior(self) -> np.ndarray:
-        return posterior_weights(self._passes, self.points, self._curvatures())
+        # A number's residuals are mostly clipped, so passes far from the last one mislead about a kernel's weights.
+        is_last_only = self._run.task.numeric and self._passes[-1].design.kernel
+        return posterior_weights(self._passes[-1:] if is_last_only else self._passes, self.points, self._curvatures())
 
     def _shrink(self, trust: float) -> None:
         if self._can_shrink and trust > 0.05:
