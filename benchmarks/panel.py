@@ -61,7 +61,7 @@ FAMILIES = {
 def table(data: Path, name: str) -> pd.DataFrame:
     """The label is the last column."""
     if name not in FAMILIES:
-        return pd.read_csv(data / f"{name}.csv.gz", na_values="?")
+        return pd.read_csv(data / f"{name}.csv.gz", na_values="?", low_memory=False)
     (rows, columns, truth), generator = FAMILIES[name], np.random.default_rng(0)
     logits = truth(cells := generator.standard_normal((columns, rows)))
     below = softmax(logits, axis=0).cumsum(axis=0)[:-1] if logits.ndim > 1 else expit(-logits)[None]

@@ -199,6 +199,7 @@ _UNCLIPPED = 0.8  # the share of the loss's curvature that clipping leaves
 _FLAT = 0.3  # the share of it that is spread evenly, as the model that gave it is noisy
 _LOGIT_VARIANCE = 0.5  # expected before looking
 _COMMON_WEIGHT = 2.5  # how many well-measured weights the variance that groups have in common counts for
+_LEAST_KEPT = 0.3  # of a weight that looks like noise alone
 
 
 class Shrunk(NamedTuple):
@@ -246,3 +247,18 @@ def empirical_bayes(precision: np.ndarray, pull: np.ndarray, groups: np.ndarray,
         variances = (squares + _COMMON_WEIGHT * common) / (known + _COMMON_WEIGHT)
         common = ((squares / variances).sum() + 1) / ((known / variances).sum() + 1 / common)
     return Shrunk(mean, priors, float(mean @ pull + np.linalg.slogdet(covariance)[1] - np.log(priors).sum()) / 2)
+
+
+def denoised(weights: np.ndarray, trust: float) -> np.ndarray:
+    """A pass's weights for several classes, shrunk by James and Stein's rule as far as `trust`, from 0 to 1, says.
+
+    Features come in order of their variance, and the weights of the faintest quarter show how large noise is. Each
+    contrast between classes is shrunk by its share of noise, and then each feature, by half of its share.
+    """
+    slopes, squares = weights[:-1], (weights[:-1] ** 2).sum(axis=1) + 1e-12
+    noise = trust * squares[: len(squares) // 4 + 1].mean()
+    left, sizes, contrasts = np.linalg.svd(slopes, full_matrices=False)
+    by_contrast = 1 - noise * len(slopes) / (weights.shape[1] - 1) / (sizes**2 + 1e-12)
+    by_feature = 1 - noise / 2 / scipy.optimize.isotonic_regression(squares).x
+    slopes = (left * sizes * np.maximum(by_contrast, _LEAST_KEPT)) @ contrasts
+    return np.vstack([slopes * np.maximum(by_feature, _LEAST_KEPT)[:, None], weights[-1:]])

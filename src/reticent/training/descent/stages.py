@@ -28,6 +28,7 @@ from reticent.training.descent.passes import (
     Descent,
     Pass,
     Schedule,
+    denoised,
     posterior_weights,
     reach_for,
     useful_mu,
@@ -224,7 +225,9 @@ class Stages:
         return posterior_weights(self._passes[-1:] if is_last_only else self._passes, self.points, self._curvatures())
 
     def _shrink(self, trust: float) -> None:
-        if self._can_shrink and trust > 0.05:
+        if self._freedom > 1:
+            self._raw_weights = self._passes[-1].design.whiten @ denoised(self._passes[-1].weights, trust)
+        elif self._can_shrink and trust > 0.05:
             self._raw_weights = trust * self._posterior() + (1 - trust) * self._raw_weights
 
     def _evidence(self, outputs: np.ndarray) -> GradientEvidence | None:
