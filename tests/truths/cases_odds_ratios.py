@@ -1,4 +1,4 @@
-"""Odds ratios, risks and the private band, at ε = 1. The truth is statsmodels' fit on the population."""
+"""Odds ratios, risks and the private band. The truth is statsmodels' fit on the population."""
 
 from functools import cache, partial
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 from truths.harness import Case, stretch
 
 import reticent
@@ -37,13 +37,24 @@ def wrong_model(generator, x):
     return {"a": x[0], "b": np.exp(x[1]), "c": x[2]}, x[0] ** 2 / 2 + x[0] * x[2] + np.tanh(2 * x[1]) - 1.5
 
 
-# The columns and the log-odds; the people in a sample; and the rows of each.
+def unmeasured(generator, x):
+    """A few zeros stand for no measurement, so the scores vary four times as much as the curvature says."""
+    return {"a": np.where(generator.random(x.shape[1]) < 0.02, 0, 120 + 20 * x[0])}, 2.5 * x[0] - 1.25
+
+
+def floored_risk(generator, x):
+    return {"a": 40 * np.exp(0.7 * x[0])}, logit(0.03 + 0.7 * expit(-3 * x[0] - 2))
+
+
+# The columns and the log-odds; the people in a sample; the rows of each; and ε.
 POPULATIONS = {
-    "correlated columns": (correlated, 6000, 1),
-    "rare levels": (rare_levels, 12_000, 1),
-    "an outcome of 0.5%": (rare_outcome, 40_000, 1),
-    "a wrong model": (wrong_model, 6000, 1),
-    "several rows a person": (correlated, 5000, 3),
+    "correlated columns": (correlated, 6000, 1, 1),
+    "rare levels": (rare_levels, 12_000, 1, 1),
+    "an outcome of 0.5%": (rare_outcome, 40_000, 1, 1),
+    "a wrong model": (wrong_model, 6000, 1, 1),
+    "several rows a person": (correlated, 5000, 3, 1),
+    "zeros for unmeasured values": (unmeasured, 20_000, 1, 4),
+    "a risk with a floor": (floored_risk, 20_000, 1, 4),
 }
 
 
@@ -55,12 +66,12 @@ def population(name):
 
 
 def trial(name, seed):
-    whole, (_, people, rows_each), generator = population(name), POPULATIONS[name], np.random.default_rng(seed)
+    whole, (_, people, rows_each, epsilon), generator = population(name), POPULATIONS[name], np.random.default_rng(seed)
     # A person's rows are all alike, which is the worst case.
     rows = whole.iloc[generator.integers(POPULATION, size=people)].assign(person=np.arange(people))
     rows = rows.iloc[np.repeat(np.arange(people), generator.integers(1, 2 * rows_each, people))]
     options = {"classes": [0, 1], "unit": "person", "dataset": "d", "insecure_seed": seed}
-    student = reticent.train(rows, target="y", epsilon=1, delta=1e-5, model="odds-ratios", **options)
+    student = reticent.train(rows, target="y", epsilon=epsilon, delta=1e-5, model="odds-ratios", **options)
     if (model := student.heads[0].model).covariance is None:
         return
     values = Terms(student.encoder, model.terms, model.basis).values(read_table(whole, "the population"))
@@ -84,5 +95,5 @@ def trial(name, seed):
 
 CASES = [
     Case(f"odds ratios: {name}", partial(trial, name), trials, tight=("band",) * (trials > 20))
-    for name, trials in zip(POPULATIONS, (40, 8, 4, 8, 8), strict=True)
+    for name, trials in zip(POPULATIONS, (40, 8, 4, 8, 8, 8, 8), strict=True)
 ]

@@ -26,13 +26,14 @@ from reticent.training.settings import Trained
 
 # Parts of the budget: two looks at the terms' spread; rough fits; their curvature; and the fit itself, with its error.
 _SPREADS, _PILOTS = (0.03, 0.05), (0.015, 0.025, 0.04)
-_FIRST_CURVATURE, _GRADIENTS, _CURVATURE, _VARIANCE = 0.09, 0.46, 0.26, 0.03
+_FIRST_CURVATURE, _GRADIENTS, _CURVATURE, _VARIANCE = 0.08, 0.45, 0.25, 0.06
 _EVEN = 0.2  # of the curvature that a rough fit implies, the share that is spread over all rows
 _PILOT_STEPS, _PILOT_PACE, _STEPS, _PACE = 4, 0.7, 20, 0.25
 _FINE_GRID = 2**26  # on the usual one, rounding would bias the sum of a rare outcome's small residuals
 _LEAST_CLIP, _LEAST_CURVATURE_CLIP = 1.3, 2.0  # as multiples of a usual row's length, and of its square
 _USUAL_NOISE, _MOST_NOISE = 0.12, 0.25  # in the curvature, as a share of it: aimed at, and allowed for more terms
-_NOISE_TO_SAMPLING = 0.8  # in the gradient, once the rows are enough to widen the clip
+_NOISE_TO_SAMPLING = 0.7  # in the gradient, once the rows are enough to widen the clip
+_MOST_VARIANCE_NOISE = 0.3  # in the scores' variance along any one direction, as a share of the curvature
 _FLATTEST = 0.15  # the least that the curvature may be known to be, of what it was expected to be
 _LEAST_SYNTHETIC_SPREAD = 0.2  # a tighter relation among synthetic rows may not hold among real ones
 _COLLINEAR = 0.25  # a mix of terms with less of the spread that was expected of it
@@ -112,9 +113,10 @@ class _Sizing:
         return _LEAST_CLIP * self.usual_length(size)
 
     def clip(self, size: int) -> float:
-        """As wide as makes the noise a little less than the sampling error."""
-        mu = self._run.budget.mu_of(self._share * _GRADIENTS)
-        return max(self.least_clip(size), _NOISE_TO_SAMPLING * math.sqrt(self.units) * mu)
+        """As wide as makes the noise a little less than the sampling error, and leaves that error measurable."""
+        for_gradients, for_variance = (self._run.budget.mu_of(self._share * part) for part in (_GRADIENTS, _VARIANCE))
+        widest = min((_NOISE_TO_SAMPLING * for_gradients) ** 2, _MOST_VARIANCE_NOISE * for_variance)
+        return max(self.least_clip(size), math.sqrt(widest * self.units))
 
     def most_terms(self) -> int:
         sizes = range(3, int(min(self.events / EVENTS_FOR_A_TERM, 200)) + 2)
@@ -177,17 +179,18 @@ class _Solver:
         clip, identity = self._sizing.clip(self._size), np.eye(self._size)
         curvature, noise = self._curvature(_CURVATURE, self._sizing.curvature_clip(self._size))
         scores = partial(_scores, self._weights, clip)
-        variance, its_noise = self._moment(purposes.SCORE_VARIANCE, _VARIANCE, scores, clip**2)
+        variance, _ = self._moment(purposes.SCORE_VARIANCE, _VARIANCE, scores, clip**2)
         flattest, steepest = np.linalg.eigvalsh(lower := curvature - noise * identity)[[0, -1]]
         if self._sizing.events < EVENTS_FOR_A_TERM * (self._size - 1):
             return gradient, "Too few people have the rarer outcome. More rows would help."
         if flattest < _FLATTEST:
             return gradient, f"The noise hides how well the rows tell the terms apart. {_MORE}"
-        root = _inverse_root(lower, 0)
-        excess, inverse = np.linalg.eigvalsh(root.T @ (variance - its_noise * identity) @ root)[-1], root @ root.T
+        # Where the model is wrong, the scores can vary by more than the curvature. Noise in that excess is kept too.
+        (excesses, directions), inverse = np.linalg.eigh(variance - curvature), np.linalg.inv(lower)
+        sampling = inverse @ (lower + (directions * np.maximum(excesses, 0)) @ directions.T) @ inverse
         # The curvature is at least `lower`. For their inverses' squares, that holds only with Kantorovich's constant.
         kantorovich = (flattest + steepest) ** 2 / (4 * flattest * steepest)
-        covariance = max(excess, 1) / self._sizing.units * inverse + kantorovich * sigma**2 * inverse @ inverse
+        covariance = sampling / self._sizing.units + kantorovich * sigma**2 * inverse @ inverse
         return np.linalg.solve(curvature, gradient), covariance
 
     @property
