@@ -22,3 +22,11 @@ def test_repeated_work_counts_as_one_task_with_the_time_left(monkeypatch, capsys
     lines = capsys.readouterr().err.splitlines()
     assert lines[:2] == ["Fitting: 10%", "Fitting: 20%, about 4 min left"]
     assert lines[-3:] == ["Fitting: 90%, about 30 s left", "Fitting: 100%", "Reading: under way"]
+
+
+def test_steps_say_nothing_of_how_many_items_there_are(caplog):
+    caplog.set_level("DEBUG", "reticent")
+    for count in (100, 1234, 99_999):
+        caplog.clear()
+        assert len(list(tracked("Embedding", range(count)))) == count
+        assert caplog.messages == [f"Embedding: {percent}%" for percent in range(1, 101)]

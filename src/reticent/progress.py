@@ -81,10 +81,11 @@ def in_steps(items: Sequence[Item]) -> Iterator[Item]:
 
 
 def tracked(task: str, items: Collection[Item]) -> Iterator[Item]:
-    """The items, with a step reported after each."""
+    """The items, with a step reported for each hundredth. Steps of a fixed size would give away their number."""
     for done, item in enumerate(items, 1):
         yield item
-        advance(task, done, len(items))
+        if 100 * done % len(items) < 100:
+            advance(task, done, len(items))
 
 
 def advance(task: str, done: int, total: int) -> None:

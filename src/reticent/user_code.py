@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import lru_cache, reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from reticent.errors import InputError, describe, missing_extra
-from reticent.progress import advance
+from reticent.progress import tracked
 
 # Finding the object that the user names as module:object.
 
@@ -141,12 +142,14 @@ def each_apart(subject: Any, keeps_state: bool, ask: Callable[[Any, int], Any], 
     idle, copy = cloudpickle.loads(pickled), cloudpickle.loads(pickled)
     _fingerprint(idle)  # the first pickling leaves marks of its own on a class
     shared, own = _fingerprint(idle), cloudpickle.dumps(copy)
+    steps = tracked(task, range(rows))
     for start in range(0, rows, _ROWS_IN_A_BLOCK):
         block = range(start, min(start + _ROWS_IN_A_BLOCK, rows))
-        found = [_result(ask, copy, row) for row in block] if is_reused else []
+        found = [_result(ask, copy, row) for row in islice(steps, len(block))] if is_reused else []
         is_reused = is_reused and not _has_changed(copy, own)
-        results += found if is_reused else [_result(ask, cloudpickle.loads(pickled), row) for row in block]
-        advance(task, block.stop, rows)
+        again = block if found else islice(steps, len(block))
+        results += found if is_reused else [_result(ask, cloudpickle.loads(pickled), row) for row in again]
+    next(steps, None)  # which reports the last step
     if _fingerprint(idle) != shared:
         raise InputError(f"{task} stopped, since {_SHARED}.")
     return results

@@ -45,6 +45,24 @@ def test_a_model_shows_that_a_ledger_is_an_old_copy(files, cli, ledger):
     assert refused.status == 2 and "old copy" in refused.err
 
 
+def test_an_old_copy_never_vouches_for_its_cap(files, cli, ledger):
+    ledger.set_cap("loans", 1, 1e-5)
+    cli("describe loans.csv --epsilon 0.2 --out first")
+    ledger.backup("monday.db")
+    assert cli("describe loans.csv --epsilon 0.9 --out second").status == 0
+    line = "train loans.csv --target repaid --epsilon 0.9 --profile second --out model --ledger monday.db"
+    assert (refused := cli(line)).status == 2 and "old copy" in refused.err
+    assert cli(f"{line} --dataset loans --json").json["epsilon"] == 1.8
+
+
+def test_a_models_account_does_not_get_round_the_cap_of_the_rows(files, cli, ledger):
+    cli(f"train loans.csv {TRAIN} first")
+    ledger.set_cap("test", 0.1)
+    for line in (f"train test.csv --from first {TRAIN} second", "drift first --data test.csv --epsilon 1"):
+        assert (refused := cli(line)).status == 2 and "cap of their own" in refused.err
+        assert cli(f"{line} --dataset test").status == 3
+
+
 def test_a_deleted_ledger_is_refused_until_its_marker_is_deleted_too(ledger):
     ledger.set_cap("loans", 1)
     Path(ledger.location).unlink()

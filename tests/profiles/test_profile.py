@@ -135,3 +135,33 @@ def test_no_unit_moves_a_release_by_more_than_its_sensitivity(monkeypatch):
         for *pair, paid in zip(without.secrets, added.secrets, added.slices, strict=True)
     ]
     assert 0.99 < max(moves) <= 1 + 1e-12 and purposes.PAIR_CHOICE in [paid.purpose for paid in added.slices]
+
+
+@pytest.mark.parametrize(
+    ("first", "other"),
+    [
+        ("Ann Smith,ann@example.org,Huntington disease", "Person {0},{0}@example.org,{1}"),
+        ("Ann Smith,>89,flu", "Person {0},{0},{1}"),
+        ("Ann Smith,NA,Huntington disease", "Person {0},{0},{1}"),
+    ],
+)
+def test_a_first_row_that_is_somebodys_never_names_the_columns(first, other, cli, ledger):
+    lines = [other.format(place, ["flu", "gout"][place % 2]) for place in range(3000)]
+    Path("people.csv").write_text("\n".join([first, *lines]))
+    refused = cli("describe people.csv --epsilon 1 --out profile")
+    assert refused.status == 2 and "--no-header" in refused.err and "Ann" not in refused.err and not ledger.accounts()
+
+
+@pytest.mark.parametrize(("after", "cause"), [(50, "subtotal"), (0, "row of totals")])
+def test_totals_are_refused_where_there_is_no_label_to_lack(after, cause, cli, ledger):
+    rows = [f"ward {place % 3},{place}" for place in range(200)]
+    Path("costs.csv").write_text("\n".join(["ward,cost", *rows, f"Total,{sum(range(200))}", *rows[:after]]))
+    refused = cli("describe costs.csv --epsilon 1 --out profile")
+    assert refused.status == 2 and cause in refused.err and not ledger.accounts()
+
+
+def test_drift_counts_the_run_whose_figures_it_repeats():
+    for seed, is_private in ((None, True), (0, False)):
+        profile = described(loans(2000, 0), epsilon=2, dataset=f"d{seed}", insecure_seed=seed)
+        found = reticent.drift(profile, data=loans(2000, 1), epsilon=0.5, dataset="new").to_json()
+        assert (found["epsilon"], found["together"]["epsilon"], found["private"]) == (0.5, 2.5, is_private)

@@ -41,16 +41,36 @@ class Billing(NamedTuple):
     ledger: Ledger
     dataset: str | None  # None if neither the user, a model nor a file names one
     is_chosen: bool  # by the user or by a model, and not by a file's name
+    is_old_copy: bool  # whether the ledger has forgotten a run that this one builds on
 
     @classmethod
     def of(
-        cls, ledger: Ledger, dataset: str | None, data: Any, models: Sequence[Receipt] = (), unit: str | None = None
+        cls,
+        ledger: Ledger,
+        dataset: str | None,
+        data: Any,
+        models: Sequence[Receipt] = (),
+        unit: str | None = None,
+        profiles: Sequence[Receipt] = (),
     ) -> "Billing":
         """The account that was named; or else that of the `models` that the run builds on; or else the file's."""
-        chosen = _account_of(ledger, models, unit) if dataset is None else dataset
-        if chosen is None and isinstance(data, str | os.PathLike):
-            return cls(ledger, source_name(data), False)
-        return cls(ledger, chosen, True)
+        forgotten = _forgotten(ledger, [*models, *profiles])
+        if dataset is not None:
+            return cls(ledger, dataset, True, bool(forgotten))
+        if forgotten:
+            raise InputError(
+                f"The ledger {ledger} knows the data set {forgotten!r}, and not the run that this one builds on. "
+                "It is an old copy, which has forgotten some spending. Use the current ledger. If that is lost, "
+                "lower the cap by what was forgotten, and name the account with --dataset."
+            )
+        theirs = _account_of(ledger, models, unit)
+        own = source_name(data) if isinstance(data, str | os.PathLike) else None
+        if theirs and own and own != theirs and ledger.standing(own).epsilon_cap is not None:
+            raise InputError(
+                f"The model was charged to the data set {theirs!r}, and these rows have a cap of their own, as "
+                f"{own!r}. Say which account pays, with --dataset."
+            )
+        return cls(ledger, theirs or own, bool(theirs) or own is None, False)
 
     def request(self, request: TaskRequest) -> TaskRequest:
         """An account that protects rows cannot add a run that protects ids, so there a header chooses no unit."""
@@ -70,18 +90,17 @@ class Billing(NamedTuple):
 
 def _account_of(ledger: Ledger, models: Sequence[Receipt], unit: str | None) -> str | None:
     """The one account in this ledger that paid for the models' latest runs, unless it protects another `unit`."""
-    names = set()
-    for receipt in models:
-        for run in [receipt.own_run] if receipt.own_run else receipt.runs:
-            if (name := ledger.payer_name(run.release)) is not None:
-                names |= {name} if unit in (None, run.unit or "") else set()
-            elif run.payer and ledger.payer_name(run.payer.id) is not None:
-                raise InputError(
-                    f"The ledger {ledger} knows the data set {run.dataset!r}, and not the run that made this model. "
-                    "It is an old copy, which has forgotten some spending. Use the current ledger. If that is lost, "
-                    "lower the cap by what was forgotten, and name the account with --dataset."
-                )
+    runs = [run for receipt in models for run in ([receipt.own_run] if receipt.own_run else receipt.runs)]
+    names = {ledger.payer_name(run.release) for run in runs if unit in (None, run.unit or "")} - {None}
     return names.pop() if len(names) == 1 else None
+
+
+def _forgotten(ledger: Ledger, earlier: Sequence[Receipt]) -> str | None:
+    """A data set whose account the ledger has, without one of these runs that it paid for."""
+    for run in (run for receipt in earlier for run in receipt.runs):
+        if run.payer and ledger.payer_name(run.release) is None and ledger.payer_name(run.payer.id) is not None:
+            return run.dataset
+    return None
 
 
 # What can go wrong without any private row being looked at, made to go wrong before the charge.
@@ -181,12 +200,14 @@ class PendingCharge:
         purpose: str,
         request: TaskRequest,
         models: Sequence[Receipt] = (),
+        profiles: Sequence[Receipt] = (),
     ) -> None:
-        """`models` are those that the run continues or measures."""
+        """`models` are those that the run continues or measures, and `profiles` those that give it its columns."""
         self._seed, self._purpose = options.insecure_seed, purpose
         self.guarantee, self.entropy = Guarantee(options.epsilon, options.delta), entropy_for(options.insecure_seed)
         require_small_delta(self.guarantee.delta)
-        billing = Billing.of(Ledger(options.ledger), options.dataset, options.data, models, request.unit)
+        billing = Billing.of(Ledger(options.ledger), options.dataset, options.data, models, request.unit, profiles)
+        self._is_old_copy = billing.is_old_copy
         self.file = PrivateFile(options.data, billing.request(request))
         self.task, self.ledger, self.dataset = self.file.task, billing.ledger, billing.account()
         self._bound = self.guarantee if self.entropy.private else None
@@ -227,6 +248,8 @@ class PendingCharge:
         with self.private_rows(request, shows_keys=shows_keys, scheduler=scheduler) as data:
             run = Run(data, self.task, self.dataset, **settings)
             run.payer = Payer.of(self.ledger.standing(self.dataset), str(run.budget.release))
+            if self._is_old_copy:  # its cap has not been kept over all the runs
+                run.payer = replace(run.payer, cap=None)
             yield run
 
 
@@ -234,7 +257,13 @@ class PendingRun(PendingCharge):
     """Of `train` or `teach`."""
 
     def __init__(
-        self, options: LearnsPrivately, purpose: str, test: Any = None, models: Sequence[Receipt] = (), **roles: Any
+        self,
+        options: LearnsPrivately,
+        purpose: str,
+        test: Any = None,
+        models: Sequence[Receipt] = (),
+        profiles: Sequence[Receipt] = (),
+        **roles: Any,
     ) -> None:
         """`roles` are more fields of the TaskRequest."""
         request = TaskRequest(options.target, options.unit, options.classes, options.schema, options.public, test)
@@ -245,7 +274,7 @@ class PendingRun(PendingCharge):
             weighted_labels=tuple(options.class_weight) if isinstance(options.class_weight, Mapping) else (),
             selection=Selection.of(options.features, options.exclude),
         )
-        super().__init__(options, purpose, request._replace(**roles), models)
+        super().__init__(options, purpose, request._replace(**roles), models, profiles)
         dimensions = max(20, 2 * len(self.task.classes or ()))
         text_model = None if options.text_model is None else TextModel.named(options.text_model)
         self.representation = Representation(

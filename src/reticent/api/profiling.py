@@ -90,7 +90,8 @@ def synthesize(options: SynthesizeOptions) -> pd.DataFrame:
 def drift(options: DriftOptions) -> Drift:
     """Name the columns in which new rows differ from those of a model or a profile, and charge the ledger for it.
 
-    If nothing has changed, it names one in at most 2 runs of 100. The result is safe to publish.
+    If nothing has changed, it names one in at most 2 runs of 100. The result repeats some of the earlier
+    figures, so its guarantee is `together`.
 
     >>> reticent.drift("model", data="test.csv", epsilon=0.5).changed
     []
@@ -116,4 +117,4 @@ def drift(options: DriftOptions) -> Drift:
         log.warning("These rows lack %s, which is not compared.", listing(absent))
     pending.require_room(ONLY_GAUSSIAN)
     with pending.charged(ONLY_GAUSSIAN, shows_keys=False) as run:
-        return buy_drift(run, [own for own in before if own.name not in absent])
+        return buy_drift(run, [own for own in before if own.name not in absent], receipt)

@@ -144,7 +144,8 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
     options = replace(options, weight=options.weight if options.exposure is None else options.exposure)
     shape |= {name: getattr(options, name) for name in ("weight", "entry", "competing", "exposure")}
     shape |= {"gives_odds_ratios": gives_odds_ratios}
-    pending = PendingRun(options, "train", test, [origin.student.receipt] if origin else [], **shape)
+    models, profiles = [origin.student.receipt] if origin else [], [profile.receipt] if profile else []
+    pending = PendingRun(options, "train", test, models, profiles, **shape)
     task, asked = pending.task, pending.representation
     resolve = resolve_regressor if task.numeric else resolve_learner
     recipe = TrainingSettings(

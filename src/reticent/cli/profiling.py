@@ -4,7 +4,7 @@ import typer
 
 from reticent.cli import options
 from reticent.cli.options import with_options
-from reticent.cli.terminal import show, show_guarantee, show_json, show_table, show_wrapped
+from reticent.cli.terminal import guarantee_of, show, show_guarantee, show_json, show_table, show_wrapped
 from reticent.options.profiles import DescribeOptions, DriftOptions, SynthesizeOptions
 
 CHANGED = 1
@@ -75,6 +75,8 @@ def drift(given: options.Given, as_json: options.Json = False) -> None:
         for change in found.changes:
             show(f"           {change}")
         show(f"Can see    a change in a share of about {100 * found.smallest_seen:.0f} points or more")
-        show_guarantee(found.receipt)
+        show(f"Guarantee  {guarantee_of(found.together)}")
+        show(f"Charged    epsilon {found.receipt.epsilon!r} to the data set {found.receipt.dataset!r}")
+        show("           The guarantee also counts the earlier run, whose figures these repeat.")
     if found.changes:
         raise typer.Exit(CHANGED)

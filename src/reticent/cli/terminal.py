@@ -48,11 +48,14 @@ def show_table(lines: Sequence[Sequence[str]]) -> None:
         show("  " + "   ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
+def guarantee_of(receipt: "Receipt | Evaluation") -> str:
+    if not receipt.private:
+        return "none: the noise was seeded, so this is NOT private"
+    return f"epsilon = {receipt.epsilon!r}, delta = {receipt.delta!r}, for {describe_unit(receipt.unit)}"
+
+
 def show_guarantee(receipt: "Receipt | Evaluation") -> None:
-    if receipt.private:
-        show(f"Guarantee  epsilon = {receipt.epsilon!r}, delta = {receipt.delta!r}, for {describe_unit(receipt.unit)}")
-    else:
-        show("Guarantee  none: the noise was seeded, so this is NOT private")
+    show(f"Guarantee  {guarantee_of(receipt)}")
     show(f"Charged    to the data set {receipt.dataset!r}")
 
 

@@ -20,7 +20,7 @@ import joblib
 import numpy as np
 
 from reticent.errors import InputError, describe, missing_extra
-from reticent.progress import advance
+from reticent.progress import tracked
 
 FOLDER_VARIABLE = "RETICENT_TEXT_MODEL"  # names the model's folder where it is not the one that training used
 _PACKAGES = ("onnxruntime", "tokenizers", "huggingface_hub")
@@ -151,13 +151,13 @@ class _Network:
         if len(distinct := dict.fromkeys(texts)) < len(texts):
             places = {text: place for place, text in enumerate(distinct)}
             return self.embedded(list(distinct))[[places[text] for text in texts]]
-        vectors, cores = np.zeros((len(texts), self._width), dtype=np.float32), joblib.cpu_count()
-        with ThreadPoolExecutor(cores) as threads:
-            for start in range(0, len(texts), _TEXTS_AT_ONCE):
-                some = texts[start : start + _TEXTS_AT_ONCE]
-                vectors[start : start + len(some)] = list((threads.map if len(some) > 1 else map)(self._recalled, some))
-                if len(texts) > _TEXTS_AT_ONCE:
-                    advance("Embedding text", start + len(some), len(texts))
+        vectors, rows = np.zeros((len(texts), self._width), dtype=np.float32), range(len(texts))
+        with ThreadPoolExecutor(joblib.cpu_count()) as threads:
+            each = threads.map if len(texts) > 1 else map
+            blocks = (each(self._recalled, texts[start : start + _TEXTS_AT_ONCE]) for start in rows[::_TEXTS_AT_ONCE])
+            steps = tracked("Embedding text", rows) if len(texts) > _TEXTS_AT_ONCE else rows
+            for place, vector in zip(steps, itertools.chain.from_iterable(blocks), strict=True):
+                vectors[place] = vector
         return vectors
 
     def _recalled(self, text: str) -> np.ndarray:

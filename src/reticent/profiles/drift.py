@@ -38,16 +38,22 @@ class Drift:
     changes: tuple[Change, ...]  # the largest first
     compared: tuple[str, ...]
     smallest_seen: float  # about the least change in a share that would be noticed, in a usual column
-    receipt: Receipt
+    receipt: Receipt  # of this run alone
+    earlier: Receipt  # of the model or the profile, whose figures the changes repeat
 
     @property
     def changed(self) -> list[str]:
         return [change.column for change in self.changes]
 
+    @property
+    def together(self) -> Receipt:
+        """The guarantee for someone who is in both the earlier rows and the new ones."""
+        return self.receipt.resting_on((*self.earlier.runs, *self.receipt.runs))
+
     def to_json(self) -> dict[str, Any]:
-        paid = {
-            key: getattr(self.receipt, key) for key in ("epsilon", "delta", "private", "unit", "dataset", "release")
-        }
+        paid = {key: getattr(self.receipt, key) for key in ("epsilon", "delta", "unit", "dataset", "release")}
+        paid |= {"private": self.together.private}
+        paid |= {"together": {key: getattr(self.together, key) for key in ("epsilon", "delta", "unit")}}
         found = {"changes": list(map(asdict, self.changes)), "compared": self.compared}
         return {"changed": self.changed, **found, "smallest_seen": self.smallest_seen, **paid}
 
@@ -80,7 +86,7 @@ def rough_counts(columns: Mapping[str, Column | None], rows: Table) -> tuple[Col
     return tuple(counts_of(name, cut, len(rows), _MADE_UP_SLACK) for name, cut in cuts.items())
 
 
-def buy_drift(run: Run, before: Sequence[ColumnCounts]) -> Drift:
+def buy_drift(run: Run, before: Sequence[ColumnCounts], earlier: Receipt) -> Drift:
     cells = {own.name: (own.cell, own.sums.shape[1]) for own in before}
     counts, sigma = run.held.histograms(purposes.CHANGES, run.budget.share_left, cells)
     bar, changes, reaches = -scipy.special.ndtri(_FALSE_ALARM / 2 / sum(len(own.shares) for own in before)), [], []
@@ -95,7 +101,7 @@ def buy_drift(run: Run, before: Sequence[ColumnCounts]) -> Drift:
             changes.append(Change(own.name, _rows_counted(own, worst), float(own.shares[worst]), float(now[worst])))
     changes.sort(key=lambda change: -abs(change.now - change.before))
     receipt = run.receipt("drift", "", None, ())
-    return Drift(tuple(changes), tuple(own.name for own in before), float(np.median(reaches)), receipt)
+    return Drift(tuple(changes), tuple(own.name for own in before), float(np.median(reaches)), receipt, earlier)
 
 
 def _by_cell(own: ColumnCounts) -> np.ndarray:

@@ -41,7 +41,7 @@ def check_first_row(batch: Batch) -> None:
 
 
 def check_last_rows(batch: Batch, expected: Expected) -> None:
-    count, targets = len(batch.table), set(map(folded, expected.targets))
+    count = len(batch.table)
     for row in range(max(0, count - _FOOTER_ROWS), count):
         cells = {name: column[row].as_py() for name, column in batch.table.columns.items()}
         name, word = next(((name, cell) for name, cell in cells.items() if cell), ("", ""))
@@ -49,7 +49,7 @@ def check_last_rows(batch: Batch, expected: Expected) -> None:
             continue
         remedy = f"Pass --skip-footer {count - row}, or --skip-footer 0 if it is data."
         # Totals depend on everybody, so the guarantee would not hold for a model that learnt from them.
-        if expected.is_private and any(cell for name, cell in cells.items() if folded(name) in targets):
+        if expected.is_private and _is_used(batch, row, expected):
             raise InputError(f"{batch.place(row)} looks like a row of totals. {remedy}")
         place = if_asked(batch.place(row), f"One of the last rows of {batch.table.source}")
         log.warning("%s looks like a row of totals. %s", place, remedy)
@@ -57,16 +57,22 @@ def check_last_rows(batch: Batch, expected: Expected) -> None:
 
 def require_no_subtotals(batch: Batch, expected: Expected) -> None:
     """A row that is called a total, and holds the sum or the mean of the rows above it, depends on all of them."""
-    columns, targets = batch.table.columns, set(map(folded, expected.targets))
+    columns = batch.table.columns
     is_named = [pc.match_substring_regex(cells, _SUBTOTAL, ignore_case=True) for cells in list(columns.values())[:2]]
     rows = np.flatnonzero(np.atleast_1d(np.any(is_named, axis=0))[:-_FOOTER_ROWS])[:_SUBTOTALS_TRIED]
     for start, row in zip([0, *(row + 1 for row in rows)], rows, strict=False):
-        is_learnt = any(cells[row].as_py() for name, cells in columns.items() if folded(name) in targets)
-        if is_learnt and any(_ends_in_its_total(parse_numbers(cells[start : row + 1])) for cells in columns.values()):
+        groups = (parse_numbers(cells[start : row + 1]) for cells in columns.values())
+        if _is_used(batch, row, expected) and any(map(_ends_in_its_total, groups)):
             raise InputError(
                 f"{batch.place(int(row))} is a subtotal, which depends on other people's rows. Export the table "
                 "without its totals."
             )
+
+
+def _is_used(batch: Batch, row: int, expected: Expected) -> bool:
+    """A run that has targets passes over a row with no label, and one that has none counts every row."""
+    targets, columns = set(map(folded, expected.targets)), batch.table.columns
+    return not targets or any(cells[row].as_py() for name, cells in columns.items() if folded(name) in targets)
 
 
 def _ends_in_its_total(numbers: np.ndarray) -> bool:

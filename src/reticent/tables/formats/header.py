@@ -20,6 +20,7 @@ from reticent.tables.names import folded, name_by_place
 
 MOST_TITLE_ROWS = 50
 _ROWS_TO_TELL_NUMBERS = 20
+_ENOUGH_NAMES = 3  # to show that a row is a header, however many columns of ids and text it has beside them
 
 Row = Sequence[str]
 
@@ -96,7 +97,7 @@ def _published_heading(top: Sequence[Row], named: list[int], file: DataFile, exp
     if not expected.names and not file.header and (is_title or not _stands_out(row, below)):
         raise InputError(
             f"Nothing shows that the top row of {file} is a header, and column names are published. "
-            "Pass --header, --no-header or --skip-rows. A --target, where there is one, shows it too."
+            "Pass --header, --no-header or --skip-rows. Naming a column in an option, such as --target, shows it too."
         )
     return Heading(row, place, True)
 
@@ -106,9 +107,23 @@ def _filled(row: Row) -> int:
 
 
 def _stands_out(row: Row, below: Sequence[Row]) -> bool:
-    """With words over numbers, or new words over columns that keep repeating a few."""
-    columns = zip(*(other for other in below if len(other) == len(row)), strict=True)
-    return not below or _votes(row, below)[1] or any(len(set(column)) < len(column) / 4 for column in columns)
+    """No cell looks like data, and several are words over numbers or new words over a few that keep repeating.
+
+    One odd cell proves nothing: it may be somebody's rare diagnosis.
+    """
+    if not (below := [other for other in below if len(other) == len(row) and other != row]):
+        return True
+    telling = sum(
+        _holds_values(column) or len(set(column)) < len(column) / 4
+        for cell, column in zip(row, zip(*below, strict=True), strict=True)
+        if cell.strip().lower() not in MISSING_SPELLINGS and not _is_value(cell.lstrip("<>=≤≥ "))
+    )
+    return not _votes(row, below)[0] and (telling >= _ENOUGH_NAMES or telling > _filled(row) / 2)
+
+
+def _holds_values(column: Sequence[str]) -> bool:
+    some = [cell for cell in map(str.strip, column) if cell.lower() not in MISSING_SPELLINGS][:_ROWS_TO_TELL_NUMBERS]
+    return sum(map(_is_value, some)) > len(some) / 2
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
