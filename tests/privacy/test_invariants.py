@@ -33,6 +33,15 @@ TASKS = {
 # A new kind of target, or way of learning, is tested by being registered.
 ROUTES = {
     **{f"{task} by {method}": {**TASKS[task], "method": method} for task in TARGETS for method in TRAINERS},
+    "rates": {"target": "debt", "task": "regression", "exposure": "weight"},
+    "competing events": {
+        "target": "income",
+        "task": "survival",
+        "event": "home",
+        "event_value": "owns",
+        "competing": "rents",
+        "entry": "debt",
+    },
     **{f"{task} with weights": {**TASKS[task], "weight": "weight"} for task in TARGETS},
     **{f"a scorecard for {task}": {**TASKS[task], "increasing": "debt"} for task in TARGETS},
     "regression with an estimate": {**TASKS["regression"], "estimate": True},
@@ -65,7 +74,7 @@ def private_rows(count=2400, seed=0):
 def for_route(frame, options):
     """With weights if the route needs them. A planted unit's are huge."""
     weights = np.where(frame.person == "Quixote", PLANTED_NUMBER, 1 + np.arange(len(frame)) % 3)
-    return frame.assign(weight=weights) if "weight" in options else frame
+    return frame.assign(weight=weights) if "weight" in (*options, options.get("exposure")) else frame
 
 
 def with_planted_unit(frame, rows, label):

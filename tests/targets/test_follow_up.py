@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import poisson
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 
 import reticent
 from reticent import InputError
 from reticent.evaluation.exact import observed_risk
+from reticent.targets.rates import _bounded_residuals
 
 pytestmark = pytest.mark.usefixtures("few_made_up_rows")
 SURVIVAL = {"task": "survival", "target": "months", "event": "ended"}
@@ -98,6 +100,34 @@ def test_exposure_gives_the_rate():
     rows = rows[["score"]].assign(years=years, falls=generator.poisson(2 * years * np.exp(0.3 * rows.score)))
     model = trained(rows, task="regression", target="falls", exposure="years")
     assert model.answer(rows[["score"]]).predictions.mean() == pytest.approx(2.09, rel=0.12)
+
+
+@pytest.mark.parametrize(("rate", "options"), [(0.2, {}), (20, {}), (0.5, {"model": "scorecard"})])
+def test_a_group_with_short_exposures_keeps_its_rate(rate, options):
+    generator = np.random.default_rng(0)
+    is_short = generator.random(15_000) < 0.5
+    years = generator.uniform(0.05, 3, len(is_short)) * np.where(is_short, 0.4, 1)
+    rows = pd.DataFrame({"arm": np.where(is_short, "b", "a"), "years": years})
+    rows["falls"] = generator.poisson(rate * (1 + is_short) * years)
+    model = trained(rows, task="regression", target="falls", exposure="years", **options)
+    assert model.answer(pd.DataFrame({"arm": ["a", "b"]})).predictions == pytest.approx([rate, 2 * rate], rel=0.15)
+
+
+@pytest.mark.parametrize("mean", [1e-4, 0.3, 1, 2.6, 40, 900])
+def test_bounded_residuals_have_a_mean_of_zero(mean):
+    counts = np.arange(2000.0)
+    residuals = _bounded_residuals(np.full(len(counts), mean), counts)
+    assert np.abs(residuals).max() == pytest.approx(1) and abs(residuals @ poisson.pmf(counts, mean)) < 1e-9
+
+
+def test_competing_events_after_late_entry():
+    generator = np.random.default_rng(0)
+    default, repaid = generator.exponential([[700], [500]], (2, 60_000))
+    entry, end = generator.uniform(0, 600, len(default)), np.minimum(np.minimum(default, repaid), 1200)
+    ended = np.select([end == default, end == repaid], ["default", "repaid"], "open")
+    rows = pd.DataFrame({"score": generator.normal(size=len(end)), "start": entry, "months": end, "ended": ended})
+    model = trained(rows[end > entry], **SURVIVAL, event_value="default", competing="repaid", entry="start")
+    assert risk(model, rows[:500], 365).mean() == pytest.approx((default <= np.minimum(repaid, 365)).mean(), abs=0.03)
 
 
 @pytest.mark.parametrize(

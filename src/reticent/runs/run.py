@@ -21,6 +21,7 @@ from reticent.tables.reading.intake import unlabelled_rows
 from reticent.targets import TARGETS
 from reticent.targets.classes import Classes, balanced_weights
 from reticent.targets.outcome import Count, Outcome
+from reticent.targets.rates import Rates, unweighted
 from reticent.targets.weights import Weighting, buy_rows_each, buy_weight_counts, cut_weights, weight_column
 
 # Below about this many units times μ for each class, noise swamps what there is to learn.
@@ -124,6 +125,10 @@ class Run:
 
         A model that is fitted on it is right for the true weights once the last value is added to its logits.
         """
+        if isinstance(outcome, Rates):
+            view = copy.copy(self)
+            view.data, view.held, view.mean_weight = self.data.mapped(unweighted), self.held.mapped(unweighted), 1.0
+            return view, outcome, None
         if not isinstance(outcome, Classes) or (heaviest := outcome.heaviest) is None or heaviest.min() > _LIGHT_CLASS:
             return self, outcome, None
         view, weights = copy.copy(self), partial(balanced_weights, outcome.target, heaviest)
@@ -162,8 +167,9 @@ class Run:
         found = buy_weight_counts(held, name, self.count.value)
         self.weighting = Weighting(column=name, limit=(limit := found.limit))
         self.mean_weight = float(np.clip(found.total(limit) / limit / self.count.value, 0.01, 1))
-        self.note(f"A weight in {name!r} above {limit:.3g} counts as {limit:.3g}, so that no row can stand out.")
-        held.tell_operator(partial(cut_weights, name, limit))
+        if not any(target.exposure for target in self.task.numeric.values()):  # which is learnt from in full
+            self.note(f"A weight in {name!r} above {limit:.3g} counts as {limit:.3g}, so that no row can stand out.")
+            held.tell_operator(partial(cut_weights, name, limit))
         return data.mapped(partial(weight_column, name, limit))
 
     def _few(self, some: range) -> range:
@@ -172,6 +178,11 @@ class Run:
     def _outcome(self, name: str, counts_classes: bool) -> Outcome:
         if self.task.classes and not counts_classes:
             outcome: Outcome = Classes(Target(name, self.task.classes), np.ones(len(self.task.classes)))
+        elif (target := self.task.numeric.get(name)) and target.exposure:
+            part, exposure = 1 / len(self.task.targets), self.weighting.limit * self.mean_weight
+            outcome = Rates.bought(
+                self.held, target, self.count.value, part, exposure, is_additive=self.task.is_additive
+            )
         else:
             task = replace(self.task, classes=self.task.classes or self._classes.get(name))
             outcome = TARGETS[task.kind].buy(self.held, task, name, self.count)

@@ -90,19 +90,19 @@ def buy_mean_link(
     typical, share = np.sort(typical) / OUTPUT_SCALE, (1 - _SPREAD_SHARE) * share
     if (spike := outcome.spike) is None:
         grid, values, real = _buy_shape(scored, outcome, typical, spread, _SHAPE_SHARE * share, bends=bends)
-        usual = np.interp(typical, *_within(grid, values, *outcome.bounds))
+        usual = np.interp(typical, *link_within(grid, values, *outcome.bounds))
         size, origin = spread * float(real @ warp.slope(usual)), warp.origin if warp.is_curved else None
         mean, share = float(real @ usual), (1 - _SHAPE_SHARE) * share
     else:
         grid, values = _beyond_a_spike(spike, float(warp(np.array(spike.value))), typical, bends=bends)
         size, origin, mean = abs(spike.usual_step) / 2, spike.value, spike.value + spike.mean_step
-    held = _within(grid, values, *outcome.bounds)
+    held = link_within(grid, values, *outcome.bounds)
 
     def residuals(rows: Table) -> np.ndarray:
         return np.asarray(outcome.target.values(rows) - np.interp(_outputs(rows), *held))
 
     gap = buy_mean_residual(scored, share, residuals, size, outcome.long_side)
-    grid, values = _within(grid, _raised(values, origin, mean, gap), *outcome.bounds)
+    grid, values = link_within(grid, _raised(values, origin, mean, gap), *outcome.bounds)
     offset = float(np.mean(typical - warp(np.interp(typical, grid, values))))
     return MeanLink(OUTPUT_SCALE * grid, values, spread, offset)
 
@@ -168,7 +168,7 @@ def buy_student_link(
     warp = outcome.warp
     gap = buy_mean_residual(scored, share, residuals, link.spread * float(warp.slope(usual).mean()), outcome.long_side)
     raised = _raised(line, warp.origin if warp.is_curved else None, float(usual.mean()), gap)
-    outputs, values = _within(line, raised, *outcome.bounds)
+    outputs, values = link_within(line, raised, *outcome.bounds)
     return replace(link, outputs=outputs, values=values)
 
 
@@ -217,7 +217,7 @@ def _raised(values: np.ndarray, origin: float | None, mean: float, gap: float) -
     return origin + (values - origin) * float(np.clip(1 + gap / (mean - origin), 0.3, 5))
 
 
-def _within(outputs: np.ndarray, values: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+def link_within(outputs: np.ndarray, values: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
     """The same rising curve, from where it reaches `low` to where it reaches `high`."""
     start, stop = np.interp([low, high], values, outputs)
     kept = np.unique(np.r_[start, outputs[(outputs > start) & (outputs < stop)], max(stop, start + 1e-6)])

@@ -41,7 +41,9 @@ INSTANT = 1e-6  # the length of a piece that stands for time 0, as a share of th
 
 
 class LifeTable(NamedTuple):
-    counts: np.ndarray  # for each group, the events in each piece and then the censored rows at each edge
+    counts: (
+        np.ndarray
+    )  # for each group: the events in each piece, the censored rows at each edge, and any competing events
     sigma: float
 
 
@@ -85,20 +87,30 @@ class Pieces:
         return np.maximum(np.nan_to_num(self.target.values(rows)), self.edges[1] * self.has_instant)
 
     def is_event(self, rows: Table) -> np.ndarray:
-        is_any = (self.target.codes(rows) == 1) | (self.target.is_competing(rows) & (self.followed is None))
-        return np.asarray(is_any & (self.times(rows) <= self.edges[-1]))
+        return np.asarray((self.target.codes(rows) == 1) & (self.times(rows) <= self.edges[-1]))
 
     def cells(self, rows: Table) -> np.ndarray:
         """An entry counts as the opposite of leaving. So one person's periods add up to one row."""
-        times, is_event, edges = self.times(rows), self.is_event(rows)[:, None], self.edges
-        piece, leaving = np.searchsorted(edges[1:-1], times), linear_splines(times, edges)
-        if self.followed is not None:
-            leaving = np.where(self.target.is_competing(rows)[:, None], self._later_leaving()[piece], leaving)
-        leaving = leaving * ~is_event
+        times, edges = self.times(rows), self.edges
+        piece = np.searchsorted(edges[1:-1], times)[:, None] == np.arange(len(edges) - 1)
+        is_event, is_other = (
+            self.is_event(rows)[:, None],
+            (self.target.is_competing(rows) & (times <= edges[-1]))[:, None],
+        )
+        leaving = linear_splines(times, edges) * ~(is_event | is_other)
         if self.target.entry:
             leaving = leaving - linear_splines(np.nan_to_num(self.target.entries(rows)), edges)
-        cells = np.hstack([(piece[:, None] == np.arange(len(edges) - 1)) * is_event, leaving])
+        cells = np.hstack([piece * is_event, leaving, *[piece * is_other] * bool(self.target.competing)])
         return np.asarray(cells * ((self.target.codes(rows) >= 0) * row_weights(rows))[:, None])
+
+    def merged(self, table: LifeTable) -> LifeTable:
+        """With competing events among the others. After late entry one can stand for many rows, too many to clip."""
+        if not self.target.competing:
+            return table
+        events, leaving, others = np.split(table.counts, [len(self.edges) - 1, 2 * len(self.edges) - 1], axis=1)
+        if self.followed is None:
+            return table._replace(counts=np.hstack([events + others, leaving]))
+        return table._replace(counts=np.hstack([events, leaving + others @ self._later_leaving()]))
 
     def exposures(self, rows: Table, baseline: np.ndarray) -> np.ndarray:
         """Each row's cumulative hazard while it was at risk, with a ratio of 1."""
@@ -126,7 +138,7 @@ def buy_life_table(
     """`sizes` are rough numbers of units, for each group."""
     radius = max(unit_radius(data), math.sqrt(2) * bool(pieces.target.entry))
     counts, sigma = data.unit_sum(purpose, share, partial(_cells, pieces, group and (group, len(sizes))), radius)
-    counts = counts.reshape(-1, 2 * len(pieces.edges) - 1)
+    counts = counts.reshape(len(sizes), -1)
     if pieces.target.entry:  # as if all had been there at the start, and had left until their entry
         counts[:, len(pieces.edges) - 1] += sizes
     return LifeTable(counts, sigma)
@@ -144,6 +156,7 @@ def fit_hazards(
     time: Pieces, whole: LifeTable, split: LifeTable | None, scores: list[np.ndarray], *, bends: bool = False
 ) -> Hazards:
     """Proportional hazards; or, with `bends`, ones whose ratios change with time, if that fits far better."""
+    whole, split = time.merged(whole), split and time.merged(split)
     steady, misfit = _fitted(time, whole, split, scores, bends=bends, changes=False)
     if not bends or len(scores) < 2:
         return steady
@@ -238,15 +251,11 @@ class Times:
         unusable = _buy_unusable(data, target, units.value)
         edges = _edges(target, buy_distribution(data, target, units.value, 1), units.value * data.budget.mu)
         share = data.budget.share_of(purposes.SURVIVAL_CURVE, 1, units.value / 400)
-
-        def bought(pieces: Pieces) -> "Times":
-            table = buy_life_table(
-                data, purposes.SURVIVAL_CURVE.of(f"of {name}"), share, pieces, np.array([units.value])
-            )
-            return cls(pieces, table, fit_hazards(pieces, table, None, [np.zeros(1)]), unusable)
-
-        first = bought(Pieces(target, edges))
-        return bought(Pieces(target, edges, first.hazards.followed)) if target.competing else first
+        pieces, purpose = Pieces(target, edges), purposes.SURVIVAL_CURVE.of(f"of {name}")
+        table = buy_life_table(data, purpose, share, pieces, np.array([units.value]))
+        if target.competing:
+            pieces = replace(pieces, followed=fit_hazards(pieces, table, None, [np.zeros(1)]).followed)
+        return cls(pieces, table, fit_hazards(pieces, table, None, [np.zeros(1)]), unusable)
 
     @property
     def target(self) -> TimeTarget:

@@ -20,6 +20,7 @@ from reticent.targets.conformal import buy_family, buy_misses, step_for
 from reticent.targets.distribution import buy_typical_outputs
 from reticent.targets.number_calibration import buy_mean_link, buy_student_link
 from reticent.targets.numbers import Numbers
+from reticent.targets.rates import Rates
 from reticent.targets.times import Times
 from reticent.training.distil import distil_values, in_users_model
 from reticent.training.settings import Trained, TrainingSettings
@@ -35,7 +36,10 @@ def number_head(
 ) -> NumberHead:
     typical, share = _typical_outputs(fit, reference, share)
     for_family, share = _FAMILY_SHARE * share, (1 - _FAMILY_SHARE) * share / (1 + bool(recipe.model))
-    link = buy_mean_link(fit.scored, outcome, typical, share, bends=not recipe.scorecard)
+    if isinstance(outcome, Rates):
+        link = outcome.buy_link(fit.scored, typical, share, bends=not recipe.scorecard)
+    else:
+        link = buy_mean_link(fit.scored, outcome, typical, share, bends=not recipe.scorecard)
     model, scored, units = fit.model, fit.scored, outcome.distribution.units
 
     def label(rows: Table) -> np.ndarray:

@@ -20,6 +20,7 @@ from reticent.progress import advance
 from reticent.runs.run import Run
 from reticent.tables import Cells, Table
 from reticent.targets.outcome import Outcome
+from reticent.targets.rates import Rates
 from reticent.targets.weights import row_weights
 
 _MOMENTUM, _MOST_MOMENTUM = 0.65, 0.88
@@ -28,6 +29,7 @@ _SLIGHT_NOISE, _MOST_STRETCH = 2.5, 2.0  # both are multiples of the stable step
 _ENOUGH_UNITS, _ENOUGH_SIGNAL = 500_000, 80_000
 _SAMPLING_MU = 0.7  # sampling people disturbs a model of a noisy outcome about as much as noise of this μ does
 _ROWS_OF_A_UNIT = 3  # allowed for in the step; with more, clipping holds the unit back
+_CLIP_FOR_A_UNIT = 2.5  # times a row's. People with many rows are often those at risk, and must not be cut short
 OFFSET, _PACKED, _WIDE = "\0offset", "\0packed", "\0wide"
 WIDE_SCALE = np.float32(0.98)  # which leaves room for the constant in a row of length 1
 _SCORED_AT_ONCE = 4096
@@ -42,6 +44,10 @@ def useful_mu(mu: float, noisiness: float = 0.5) -> float:
     return float((mu**-2 + noisiness / _SAMPLING_MU**2) ** -0.5)
 
 
+def clip_scale(run: Run) -> float:
+    return _CLIP_FOR_A_UNIT if run.task.unit else 1.0
+
+
 def reach_for(signal: float) -> float:
     """Of a pass over many features, given the units times μ."""
     return float(np.clip(1.6 * (signal / 3000) ** 0.3, 0.7, 2.2))
@@ -52,7 +58,7 @@ class Schedule:
     share: float
     rounds: int
     reach: float  # about the noise that a logit picks up over the whole pass; it sets the step
-    clip: float  # the longest gradient that counts in full
+    clip: float  # the longest gradient of one row that counts in full
     tail: float  # the last share of the rounds, whose weights are averaged
 
 
@@ -104,7 +110,7 @@ class Descent:
         self, design: Design, start: np.ndarray, schedule: Schedule, curvature: float, *, only_held: bool = False
     ) -> Pass:
         """Nesterov momentum, with the last rounds averaged. A first look needs only the held part of a large table."""
-        run, outcome, clip, rounds = self._run, self._outcome, schedule.clip, schedule.rounds
+        run, outcome, clip, rounds = self._run, self._outcome, schedule.clip * clip_scale(self._run), schedule.rounds
         data, units, buckets = self.held, run.count.value, None
         if not only_held:
             data, units, buckets = self._all, run.total.value * (self._buckets / run.bucket_count), self._buckets
@@ -115,7 +121,12 @@ class Descent:
         step, momentum = _pace(schedule.reach * mu * (1 - _MOMENTUM) / rounds, stable)
         weights, velocity, previous = start, 0 * start, 0 * start
         examples = partial(_examples, self.on_rows(FeatureMap.of(design, design.whiten, self._typical)), outcome)
-        loss = partial(_loss, outcome, None if self.wide_width else outcome.baseline[:, None].astype(np.float32))
+        slope_of = (
+            partial(outcome.bounded_loss, schedule.clip / float(_LONGEST_IN_FULL))
+            if isinstance(outcome, Rates)
+            else outcome.loss
+        )
+        loss = partial(_loss, slope_of, None if self.wide_width else outcome.baseline[:, None].astype(np.float32))
         with closing(GradientSum(data, examples, loss, is_large=data is not self.held)) as gradients:
             noisy_sum = gradients.paid(share, rounds, buckets)
             tail, settled = max(1, round(schedule.tail * rounds)), rounds - rounds // 10
@@ -179,13 +190,16 @@ def _examples(features: RowFunction, outcome: Outcome, rows: Table) -> Examples:
     return Examples(dense, wide, given, is_usable * row_weights(rows))
 
 
-def _loss(outcome: Outcome, baseline: np.ndarray | None, logits: np.ndarray, given: np.ndarray) -> np.ndarray:
+def _loss(
+    slope_of: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    baseline: np.ndarray | None,
+    logits: np.ndarray,
+    given: np.ndarray,
+) -> np.ndarray:
     """With no `baseline`, each row's own comes last in what is `given`."""
     lengths, targets = given[:, 0], given[:, 1:] if baseline is not None else given[:, 1 : -len(logits)]
     logits = logits * lengths + (given[:, -len(logits) :].T if baseline is None else baseline)
-    return outcome.loss(logits, targets[:, 0] if targets.shape[1] == 1 else targets) * np.minimum(
-        lengths, _LONGEST_IN_FULL
-    )
+    return slope_of(logits, targets[:, 0] if targets.shape[1] == 1 else targets) * np.minimum(lengths, _LONGEST_IN_FULL)
 
 
 # Reading a descent's noisy gradients again, as measurements of the best weights. This costs no privacy.

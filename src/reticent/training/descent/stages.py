@@ -28,6 +28,7 @@ from reticent.training.descent.passes import (
     Descent,
     Pass,
     Schedule,
+    clip_scale,
     denoised,
     posterior_weights,
     reach_for,
@@ -40,7 +41,6 @@ from reticent.training.settings import Trained, TrainingSettings
 # Only one output can reuse the first pass's gradients, so several put more into the first pass with a kernel.
 _FIRST_PASSES_FOR_ONE, _FIRST_PASSES_FOR_SEVERAL, _NOISINESS = (0.12, 0.12), (0.06, 0.2), 0.01
 _FIRST_CLIP, _LAST_CLIP = 0.9, 0.6
-_CLIP_FOR_A_UNIT = 2.5  # times a row's. People with many rows are often those at risk, and must not be cut short
 # Each look for interactions: its part of the budget, and the scores below and above which there is no need for another.
 _LOOKS = (0.06, 0.5, 4.0), (0.1, 2.8, 2.8)
 _LEAST_SIGNAL_TO_LOOK, _LEAST_GAIN_TIMES_SIGNAL = 200, 10  # a slighter interaction does not repay the kernel's noise
@@ -90,7 +90,7 @@ class Stages:
         self.points, self._column_of = encoder.coordinates(pool), encoder.column_of_coordinates(pool)
         self._outputs = np.tile(outcome.baseline, (len(pool), 1))
         self._base_curvature = float(outcome.curvature(self._outputs[:1])[0])
-        self._freedom, self._clip_scale = max(outcome.outputs - 1, 1), _CLIP_FOR_A_UNIT if run.task.unit else 1.0
+        self._freedom, self._clip_scale = max(outcome.outputs - 1, 1), clip_scale(run)
         # Signal comes from the rare rows, and is shared between the outputs.
         for_an_output = self._base_curvature * (self._freedom + 1) / self._freedom**2
         self._signal = self._units * self._mu * for_an_output / self._clip_scale
@@ -211,9 +211,7 @@ class Stages:
         gram = (features.T @ features).astype(np.float64) + 1e-5 * len(features) * np.eye(features.shape[1])
         start = scipy.linalg.solve(gram, features.T @ (self._outputs - self._outcome.baseline), assume_a="pos")
         reach = schedule.reach * self._mu / self._run.budget.mu_of(self._share)  # sampling error counts as noise too
-        schedule = replace(
-            schedule, reach=reach, share=self._take(schedule.share), clip=schedule.clip * self._clip_scale
-        )
+        schedule = replace(schedule, reach=reach, share=self._take(schedule.share))
         curvature = float(self._curvatures().mean()) / self._freedom
         self._passes.append(self._descent.run(design, start, schedule, curvature, only_held=not is_last))
         self._raw_weights = design.whiten @ self._passes[-1].weights

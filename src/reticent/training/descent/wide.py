@@ -21,7 +21,7 @@ from reticent.tables import Table
 from reticent.targets.outcome import Outcome
 from reticent.targets.weights import row_weights
 from reticent.training.descent.interactions import residuals
-from reticent.training.descent.passes import OFFSET, WIDE_SCALE, Descent, Schedule, reach_for, useful_mu
+from reticent.training.descent.passes import OFFSET, WIDE_SCALE, Descent, Schedule, clip_scale, reach_for, useful_mu
 from reticent.training.settings import Trained
 
 # Parts of a target's share: a first model of each kind of column, and each measure of a model.
@@ -29,7 +29,7 @@ _FIRST_WIDE, _FIRST_NARROW, _MEASURE = 0.12, 0.04, 0.01
 _FIRST_RESTRAINT = 0.4  # the last pass goes on from the first, and would keep its noise
 _DEARER = 3  # for what it explains, a model of wide columns needs so many times the budget
 _NEGLIGIBLE = 0.12  # columns that would get less of the budget are not worth their noise
-_ROUNDS, _FIRST_ROUNDS, _CLIP, _CLIP_FOR_A_UNIT, _TAIL = 60, 15, 0.2, 2.5, 0.2
+_ROUNDS, _FIRST_ROUNDS, _CLIP, _TAIL = 60, 15, 0.2, 0.2
 _LONGEST_OUTPUTS, _LONGEST_MOMENTS = 3.0, 1.5
 
 
@@ -103,12 +103,9 @@ class _Wide:
     ) -> np.ndarray:
         """With more `restraint`, toward 0, the weights pick up less noise."""
         run, outcome, mu = self._run, self._outcome, self._run.budget.mu_of(share)
-        signal, clip = (
-            run.total.value * run.mean_weight * useful_mu(mu),
-            _CLIP * (_CLIP_FOR_A_UNIT if run.task.unit else 1),
-        )
+        signal, clip = run.total.value * run.mean_weight * useful_mu(mu), _CLIP * clip_scale(run)
         curvature = float(outcome.curvature(outcome.baseline[None])[0]) / max(outcome.outputs - 1, 1)
-        schedule = Schedule(share, rounds, restraint * reach_for(signal) * useful_mu(mu) / mu, clip, _TAIL)
+        schedule = Schedule(share, rounds, restraint * reach_for(signal) * useful_mu(mu) / mu, _CLIP, _TAIL)
         start = np.zeros((1 + self._descent.wide_width, outcome.outputs)) if start is None else start.copy()
         if not start[0].any():  # clipping moves the constant's best weight, and the others must not have to follow it
             start[0] = -outcome.clipping_bias(outcome.baseline[None], clip) / self._design.whiten[0, 0]
