@@ -124,12 +124,10 @@ def test_bad_input_is_one_message_and_costs_nothing(cli, ledger, change, cause):
         (("repaid --public public.csv", "debt"), "is continuous"),
         (("repaid --public public.csv", "income"), "is continuous"),
         (("loans.csv", "few.csv --dataset loans"), "Too few rows"),
-        (("loans.csv", "header.csv --dataset loans"), "Too few rows"),
     ],
 )
 def test_a_refusal_that_used_the_rows_keeps_its_charge(cli, ledger, change, cause):
     loans(8, 0).to_csv("few.csv", index=False)
-    loans(0, 0).to_csv("header.csv", index=False)
     outcome = cli(TRAIN.replace(*change))
     assert outcome.status == 2
     assert cause in outcome.err
@@ -249,3 +247,9 @@ def test_asking_teachers_says_nothing_of_what_a_row_holds(cli, teacher):
 def test_class_weights_are_one_list_on_the_command_line(cli, files):
     assert cli("train loans.csv --target repaid --epsilon 1 --class-weight yes=5,no=2 --out model").status == 0
     assert reticent.load("model").heads[0].class_weights.tolist() == [2, 5]
+
+
+def test_a_file_with_no_rows_is_refused_for_free(cli, ledger):
+    loans(0, 0).to_csv("header.csv", index=False)
+    outcome = cli("train header.csv --target repaid --epsilon 1 --out model")
+    assert outcome.status == 2 and "no rows" in outcome.err and not ledger.accounts()

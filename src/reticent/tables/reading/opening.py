@@ -82,6 +82,8 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     expected = replace(expected, selection=selection, finds_unit=request.unit is None and request.finds_unit)
     source = open_source(data, "the private rows" if is_private else "the rows", expected)
     table = source.head
+    if not len(table) and source.rest is None:
+        raise InputError(f"There are no rows in {table.source}. Export it again.")
     if table.absent is None and (found_unit := expected.under_header(table.names).unit) != unit:
         unit, units, layout = found_unit, [str(found_unit)], expected.under_header(table.names).layout
         log.info("%r is taken for people's ids, so all rows with one id are protected together.", unit)
