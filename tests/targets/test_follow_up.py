@@ -176,3 +176,19 @@ def test_spellings_of_one_label_are_one_class():
         generator.random(2000) < 0.5, np.take(["no", "yes"], rows.ended), np.take(["No", "Yes"], rows.ended)
     )
     assert len(trained(rows.assign(ended=labels), target="ended").targets[0].classes) == 2
+
+
+@pytest.mark.parametrize("code", [9, 99, -9])
+def test_a_code_for_an_unknown_label_is_no_class(code, ledger):
+    rows = cohort(9)[0][["score", "ended"]]
+    rows.loc[:150, "ended"] = code
+    with pytest.raises(reticent.InputError, match="--classes"):
+        trained(rows, target="ended")
+    assert not ledger.accounts()
+
+
+def test_words_and_digits_for_yes_and_no_are_two_classes():
+    rows = cohort(9)[0][["score", "ended"]]
+    rows["ended"] = np.take(["0", "1", "no", "Yes"], rows.ended + 2 * (np.arange(len(rows)) % 2))
+    (target,) = trained(rows, target="ended").targets
+    assert len(target.classes) == 2 and (target.codes(reticent.tables.read_table(rows, "")) >= 0).all()

@@ -103,12 +103,16 @@ def _loose_spellings(values: tuple[str, ...]) -> tuple[pa.Array, pa.Array]:
     return text_array([*map(loose_key, values), *others]), pa.array([*range(len(values)), *others.values()], pa.int32())
 
 
+def label_key(label: str) -> str:
+    key = loose_key(category_key(label)) or label
+    return _AS_DIGIT.get(key, key)
+
+
 def merged_spellings(counts: dict[str, int]) -> dict[str, int]:
-    """Labels such as 1 and 1.0, or yes and Yes, as one, under the commonest spelling."""
+    """Labels such as 1, 1.0, yes and Yes as one, under the commonest spelling."""
     spellings: dict[str, str] = {}
     merged: dict[str, int] = {}
     for label in sorted(counts, key=lambda label: -counts[label]):
-        key = loose_key(plain := category_key(label)) or label
-        name = spellings.setdefault(key, plain if label == _SAS_ZERO else label)
+        name = spellings.setdefault(label_key(label), category_key(label) if label == _SAS_ZERO else label)
         merged[name] = merged.get(name, 0) + counts[label]
     return dict(sorted(merged.items()))

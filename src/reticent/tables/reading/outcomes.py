@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from reticent.errors import InputError
 from reticent.progress import if_asked
-from reticent.tables.cells.categories import category_key, loose_key
-from reticent.tables.cells.values import SPECIAL_CODES, has_label, looks_missing, text_array
+from reticent.tables.cells.categories import label_key
+from reticent.tables.cells.values import SPECIAL_CODES, has_label, looks_missing, parse_numbers, text_array
 from reticent.tables.reading.screens import Screen
 from reticent.tables.reading.task import Task
 from reticent.tables.repeats import cell_hashes
@@ -47,6 +47,7 @@ def outcome_screens(task: Task, head: Table) -> list[Screen]:
                 screens.append(Check(partial(_people, target, task.unit), partial(_require_no_periods, target)))
     for name in () if task.numeric or task.classes else task.targets:
         screens.append(Check(partial(_labels, name), partial(_require_two_labels, name)))
+        screens.append(Check(partial(_label_numbers, name), partial(_require_no_coded_class, name)))
     if task.unit and head.absent is None:
         _require_columns_beside_labels(task, head)
     return screens
@@ -63,7 +64,8 @@ def odds_ratio_screens(task: Task, head: Table) -> list[Screen]:
 
 
 def _require_no_third(name: str, hashes: np.ndarray) -> None:
-    if (np.unique(hashes, return_counts=True)[1] >= _FEWEST_ROWS / 2).sum() > 2:
+    counts = np.sort(np.unique(hashes, return_counts=True)[1])
+    if (counts >= _FEWEST_ROWS / 2).sum() > 2 or counts[:-2].sum() >= max(_FEWEST_ROWS, len(hashes) / 2):
         raise InputError(f"Odds ratios need two classes, and {name!r} has more. Merge them, or name two in --classes.")
 
 
@@ -96,13 +98,31 @@ def _require_columns_beside_labels(task: Task, head: Table) -> None:
 def _labels(name: str, rows: Table) -> np.ndarray:
     rows = rows.filled_out([name])
     labels = rows.text(name).filter(has_label(rows.text(name))).dictionary_encode()
-    keys = np.array([loose_key(category_key(label)) or label for label in labels.dictionary.to_pylist()], dtype=object)
+    keys = np.array(list(map(label_key, labels.dictionary.to_pylist())), dtype=object)
     return np.asarray(pd.util.hash_array(keys, categorize=False)[np.asarray(labels.indices)])
 
 
 def _require_two_labels(name: str, hashes: np.ndarray) -> None:
     if len(hashes) >= _FEWEST_ROWS and len(pd.unique(hashes)) == 1:
         raise InputError(f"{name!r} has only one label. If an empty cell means no, write that there.")
+
+
+def _label_numbers(name: str, rows: Table) -> np.ndarray:
+    return parse_numbers((text := rows.filled_out([name]).text(name)).filter(has_label(text)))
+
+
+def _require_no_coded_class(name: str, numbers: np.ndarray) -> None:
+    """Such as 99 or -9 beside 0 and 1. A label of -1 is often a true one."""
+    is_code = (np.isin(numbers, SPECIAL_CODES) | (numbers == 9)) & (np.abs(numbers) > 6)
+    others = np.unique(numbers[~is_code])
+    if len(others) < 2 or np.isnan(others).any() or others[0] < -1:
+        return
+    if len(found := numbers[is_code & ((numbers < 0) | (numbers > 2 * others[-1]))]) >= _FEWEST_ROWS:
+        example = if_asked(f"{found[0]:g}", "99 or -9")
+        raise InputError(
+            f'{name!r} has a label such as {example}, far from the rest, which looks like a code for "unknown". '
+            "List the real classes in --classes, and rows with any other label are left out."
+        )
 
 
 def _numbers(target: NumberTarget, rows: Table) -> np.ndarray:
