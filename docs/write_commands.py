@@ -22,7 +22,7 @@ adds examples, and `reticent --install-completion` sets up completion for bash, 
 | Exit status | Means |
 |---|---|
 | 0 | Done |
-| 1 | `audit-privacy` found a violation |
+| 1 | `drift` found a change, or `audit-privacy` a violation |
 | 2 | Bad input |
 | 3 | The budget is refused or exhausted; `predict` still writes every row |
 | 130 | Interrupted |

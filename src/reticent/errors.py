@@ -27,7 +27,7 @@ def require_choice(option: str, value: object, choices: tuple[str, ...]) -> None
 
 def require_count(option: str, value: int | None, most: int) -> None:
     if value is not None and not (isinstance(value, numbers.Integral) and 1 <= value <= most):
-        raise InputError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}. Or leave it out.")
+        raise InputError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}.")
 
 
 def suggestion(name: str, choices: Iterable[str], *, may_list: bool = True) -> str:

@@ -15,6 +15,7 @@ from reticent.privacy import SecretTeachers
 from reticent.privacy.workers.processes import workers_for
 from reticent.profiles.columns import buy_prose
 from reticent.profiles.reference import Reference
+from reticent.profiles.synthetic import fitting_columns
 from reticent.runs.run import Run
 from reticent.tables import Column, NumberTarget, Table, TextColumn, VectorColumn
 from reticent.tables.reading.intake import columns_to_declare
@@ -119,6 +120,10 @@ def teach_teachers(
     """`trial` is that of the user's learner, and `fallback_share` is the share of the budget for a student."""
     request, budget, targets = recipe.request, run.budget, tuple(outcome.target for outcome in run.outcomes)
     features = dict(run.task.features)
+    if recipe.profile:
+        features |= {
+            name: bins.column for name, bins in fitting_columns(run, recipe.profile).items() if not features[name]
+        }
     if recipe.representation.text_model and not (public or request.alpha):  # certified teachers may share nothing
         undeclared = [name for name, column in features.items() if column is None]
         features |= dict.fromkeys(buy_prose(run.held, undeclared, run.count.value), TextColumn())
@@ -135,7 +140,9 @@ def teach_teachers(
     if fallback_share:
         budget.rebase()
         decision = TrainingSettings(class_weight=recipe.class_weight, threshold=recipe.threshold)
-        fallback = train_student(run, replace(decision, representation=recipe.representation), public)
+        fallback = train_student(
+            run, replace(decision, representation=recipe.representation, profile=recipe.profile), public
+        )
     columns, fixed = teachers_columns(features, public, recipe.representation, run.entropy.generator())
     run.held.tell_operator(partial(columns_to_declare, [name for name, column in columns.items() if column is None]))
     jobs = workers_for(recipe.jobs, trial.seconds * rule.teachers * len(targets) if trial else 0)
@@ -144,6 +151,9 @@ def teach_teachers(
     name = trial.learner.name if trial else "logistic or tree"
     reason = f"{rule.teachers} {name} teachers{run.describe_part(rule.teachers)}"
     receipt = run.receipt(rule.name, reason, rule.teachers, rules=(rule,))
+    if recipe.profile:
+        receipt = recipe.profile.under(receipt)
+        fallback = fallback and replace(fallback, receipt=recipe.profile.under(fallback.receipt))
     is_known = not trial or bool(trial.learner.short_name)
     return StoredTeachers(secret, targets, rule, fallback, receipt, is_known, spans)
 

@@ -37,9 +37,9 @@ ROUTES = {
     "competing events": {
         "target": "income",
         "task": "survival",
-        "event": "home",
-        "event_value": "owns",
-        "competing": "rents",
+        "event": "repaid",
+        "event_value": "yes",
+        "competing": "no",
         "entry": "debt",
     },
     **{f"{task} with weights": {**TASKS[task], "weight": "weight"} for task in TARGETS},

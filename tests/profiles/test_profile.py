@@ -1,5 +1,6 @@
 """`describe`, `synthesize`, `drift` and `train --profile`. tests/truths tests the intervals and the false alarms."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,8 @@ def test_a_model_from_a_profile_buys_no_column_and_counts_the_profiles_cost():
     rows, test = loans(3000, 0), loans(1000, 1)
     profile = described(rows, epsilon=0.5)
     model = reticent.train(rows, target="repaid", epsilon=0.5, dataset="d", profile=profile, insecure_seed=1)
-    assert purposes.Stage.COLUMNS not in {purposes.purpose_of(paid.purpose).stage for paid in model.receipt.slices}
+    bought = map(purposes.purpose_of, (paid.purpose for paid in model.receipt.slices))
+    assert [purpose for purpose in bought if purpose.stage == purposes.Stage.COLUMNS] == [purposes.LIKENESS]
     assert (model.receipt.epsilon, model.receipt.delta) == (1, 2e-6)
     assert roc_auc_score(test.repaid, model.answer(test).by_target["repaid"].scores[:, 1]) > 0.97
     made = reticent.synthesize(profile, model=model, rows=3000, seed=0)
@@ -165,3 +167,96 @@ def test_drift_counts_the_run_whose_figures_it_repeats():
         profile = described(loans(2000, 0), epsilon=2, dataset=f"d{seed}", insecure_seed=seed)
         found = reticent.drift(profile, data=loans(2000, 1), epsilon=0.5, dataset="new").to_json()
         assert (found["epsilon"], found["together"]["epsilon"], found["private"]) == (0.5, 2.5, is_private)
+
+
+def kept_accounts(count):
+    generator = np.random.default_rng(0)
+    european = str.maketrans(",.", ".,")
+    return pd.DataFrame(
+        {
+            "months_since": np.where(generator.random(count) < 0.4, 999, generator.integers(0, 60, count)),
+            "balance": [
+                (f"{amount:,.2f} €" if amount > 0 else f"({-amount:,.2f} €)").translate(european)
+                for amount in generator.normal(500, 2000, count)
+            ],
+            "called": [f"{minute // 60:02}:{minute % 60:02}" for minute in generator.integers(1440, size=count)],
+            "dx": generator.choice(["250.00", "428.0", "401.9", "V58.61"], count),
+            "age_at_dx": generator.integers(40, 50, count),
+            "owner": generator.choice(["TRUE", "FALSE"], count),
+            "fees": np.where(generator.random(count) < 0.7, 0, generator.exponential(80, count).round(2)),
+            "unused": "",
+            "late": (generator.random(count) < 0.07) * 1,
+        }
+    )
+
+
+def test_codes_spellings_and_a_small_group_are_described_as_they_are():
+    profile = described(kept_accounts(15_000), by="late", out="profile")
+    found = profile.summary()["columns"]
+    assert found["months_since"]["codes"] == ["999"] and abs(found["months_since"]["mean"]["value"] - 29.5) < 3
+    assert (found["dx"]["type"], found["age_at_dx"]["type"]) == ("category", "number")
+    table = Path("profile/table1.csv").read_text()
+    assert (
+        "too few" not in table
+        and "e-3" not in table
+        and "missing or 999" in table
+        and re.search(r"late,1,[67]\.\d%", table)
+    )
+    made = reticent.synthesize(profile, rows=3000, seed=0)
+    assert list(made) == list(kept_accounts(1)) and (made.unused == "").all()
+    assert (made.months_since == 999).mean() == pytest.approx(0.4, abs=0.04)
+    assert not made.months_since.between(100, 998).any()
+    assert made.balance.str.fullmatch(r"\(?(\d+\.)?\d+,\d\d €\)?").all() and made.balance.str.startswith("(").any()
+    assert made.called.str.fullmatch(r"\d\d:\d\d").all()
+    assert (set(made.dx), set(made.owner)) == ({"250.00", "428.0", "401.9", "V58.61"}, {"TRUE", "FALSE"})
+    assert reticent.drift(profile, data=kept_accounts(6000), epsilon=1, dataset="new", insecure_seed=0).changed == []
+
+
+@pytest.mark.parametrize("ending", ["parquet", "xlsx"])
+def test_dates_and_truth_values_keep_their_types(ending):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(4000) % 300, "D")
+    profile = described(pd.DataFrame({"came": days, "smokes": np.arange(4000) % 3 == 0}))
+    reticent.synthesize(profile, rows=50, out=f"made.{ending}")
+    made = pd.read_parquet("made.parquet") if ending == "parquet" else pd.read_excel("made.xlsx", engine="calamine")
+    assert pd.api.types.is_bool_dtype(made.smokes) and made.came[0].year == 2024
+
+
+def test_a_model_may_read_a_column_that_the_profile_lacks():
+    model = reticent.train(loans(2000, 0), target="repaid", epsilon=1, dataset="d", insecure_seed=0)
+    assert "home" not in reticent.synthesize(described(loans(2000, 0), exclude="home"), model=model, rows=5)
+
+
+def test_a_profile_is_not_used_where_the_rows_do_not_fit_it(ledger):
+    profile, rows, test = described(loans(3000, 0)), *(loans(4000, seed).eval("debt = 100 * debt") for seed in (1, 2))
+    options = {"target": "repaid", "epsilon": 1, "dataset": "other", "profile": profile, "insecure_seed": 0}
+    with pytest.raises(reticent.InputError, match="none of them"):
+        reticent.train(rows.add_prefix("my_").rename(columns={"my_repaid": "repaid"}), **options)
+    assert [account.name for account in ledger.accounts()] == ["d"]
+    model = reticent.train(rows, **options)
+    assert any("differ from the profile in 'debt'," in note for note in model.receipt.notes)
+    assert roc_auc_score(test.repaid, model.answer(test).by_target["repaid"].scores[:, 1]) > 0.97
+
+
+def test_teachers_take_their_columns_from_a_profile_and_count_its_cost():
+    options = {"target": "repaid", "epsilon": 1, "dataset": "d", "insecure_seed": 0, "fallback": 0.3}
+    teachers = reticent.teach(loans(8000, 0), profile=described(loans(8000, 0), epsilon=0.5), **options)
+    assert teachers.receipt.epsilon == teachers.stored.fallback.receipt.epsilon == 1.5
+    assert (teachers.answer(test := loans(200, 1)).predictions == test.repaid).mean() > 0.85
+
+
+def test_drift_is_never_silent_about_a_broken_feed(cli):
+    described(rows := loans(4000, 0), out="profile")
+    feeds = {
+        "empty": rows[:0],
+        "short": rows[:20],
+        "narrow": rows.drop(columns="debt"),
+        "new": rows.drop(columns="repaid"),
+    }
+    for name, feed in feeds.items():
+        feed.to_csv(f"{name}.csv", index=False)
+    assert [cli(f"drift profile --data {name}.csv --epsilon 0.5 --insecure-seed 0").status for name in feeds] == [
+        2,
+        2,
+        1,
+        0,
+    ]

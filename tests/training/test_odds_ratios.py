@@ -124,3 +124,29 @@ def test_kantorovichs_constant_bounds_the_square_of_an_inverse():
         lower, more = np.diag([0.2, 0.7, 1.5]), generator.normal(size=(3, 1)) * generator.exponential(2)
         worst = max(worst, np.linalg.norm(np.linalg.solve(lower + more @ more.T, lower), 2) ** 2)
     assert 1.5 < worst <= 1.7**2 / (4 * 0.2 * 1.5)
+
+
+def test_a_number_with_two_values_and_a_special_code_each_get_their_own_term():
+    generator = np.random.default_rng(0)
+    score, (is_unscored, is_long) = (
+        generator.normal(680, 50, 20_000).round(),
+        generator.random((2, 20_000)) < [[0.1], [0.3]],
+    )
+    odds = np.where(is_unscored, 0.8, -0.012 * (score - 680)) + 0.5 * is_long - 1.5
+    rows = pd.DataFrame({"score": np.where(is_unscored, -1, score), "term": np.where(is_long, 60, 36)})
+    rows["died"] = (generator.random(len(rows)) < expit(odds)) * 1
+    for seed in range(4):
+        model = trained(rows, insecure_seed=seed, epsilon=3)
+        score, code, term = reticent.explain(model).terms
+        found = np.log([score.odds_ratio, code.odds_ratio, term.odds_ratio]) / [score.per / 100, 1, term.per / 24]
+        assert code.value == "-1" and found == pytest.approx([-1.2, 0.8, 0.5], abs=0.25)
+        assert model.decisions()[0].flagged < 0.05
+
+
+def test_odds_ratios_are_never_lost_in_silence(ledger):
+    model = trained(rows := patients(4000))
+    with pytest.raises(reticent.InputError, match="cannot be continued"):
+        reticent.train(rows, start_from=model, epsilon=1)
+    with pytest.raises(reticent.InputError, match="two classes"):
+        trained(rows.assign(died=np.arange(len(rows))))
+    assert len(ledger.standing("d").history) == 1

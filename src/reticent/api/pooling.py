@@ -10,6 +10,7 @@ from reticent.combining.origin import Origin
 from reticent.combining.pooling import pool_students
 from reticent.errors import InputError
 from reticent.models.model import Model
+from reticent.models.odds_ratios import OddsRatios
 from reticent.models.student import Student
 from reticent.options.learning import PoolOptions
 from reticent.options.option import takes
@@ -39,6 +40,8 @@ def pool(options: PoolOptions) -> Student:
     names = [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
     origins = [open_origin(model, name) for model, name in zip(models, names, strict=True)]
     student = pool_students(origins, same_units=options.same_units)
+    if any(isinstance(head.model, OddsRatios) for origin in origins for head in origin.heads):
+        log.warning("The pooled model has no odds ratios or intervals. Combine the sites' own in a meta-analysis.")
     for note in student.receipt.notes:
         log.warning("%s", note)
     if options.out is not None:

@@ -19,7 +19,7 @@ from reticent.profiles.profile import Profile
 from reticent.progress import log
 from reticent.report.profile_page import files_to_look_at
 from reticent.store.folder import load_profile, load_published, load_student, save_with
-from reticent.tables import Expected, Selection, TaskRequest, writing
+from reticent.tables import Expected, Selection, TaskRequest, text_array, writing
 from reticent.tables.limits import MOST_CELLS_AT_ONCE
 
 
@@ -39,6 +39,8 @@ def describe(options: DescribeOptions) -> Profile:
     'number'
     """
     selection, by = Selection.of(options.features, options.exclude), options.by
+    if by is not None and selection.features is not None:
+        selection = Selection.of([*selection.features, by], options.exclude)
     grouping = Expected(extras=() if by is None else (by,))
     request = TaskRequest(None, options.unit, schema=options.schema, model=grouping, selection=selection)
     pending = PendingCharge(options, "describe", request)
@@ -63,7 +65,10 @@ def synthesize(options: SynthesizeOptions) -> pd.DataFrame:
     student = None if options.model is None else load_student(options.model, "give outcomes", trust=options.trust)
     if student and not all(isinstance(head, Head) for head in student.heads):
         raise InputError("Only a classifier can give outcomes. Leave out --model, and they come from the profile.")
-    if student and (lacking := [name for name in student.columns if name not in profile.bins]):
+    lacking = [name for name in student.columns if name not in profile.bins] if student else []
+    if student and any(getattr(column, "shape", ()) for column in student.encoder.columns):
+        raise InputError("A profile has no vectors for this model to read. Leave out --model.")
+    if lacking:
         log.warning("The profile lacks %s, so the model takes those cells for empty.", listing(lacking))
     if options.out is not None:
         require_writable(path := Path(options.out))
@@ -72,17 +77,16 @@ def synthesize(options: SynthesizeOptions) -> pd.DataFrame:
     frame = profile.written(rows, generator)
     for head in student.heads if student else ():
         assert student
-        blocks = rows.filled_out(student.columns).blocks(20_000)
+        blocks = rows.with_columns(rows.columns | dict.fromkeys(lacking, text_array([""] * len(rows)))).blocks(20_000)
         totals = np.vstack([head.outputs(student.encoder, block) for _, block in blocks]).cumsum(axis=1)
         codes = (totals[:, :-1] < generator.random((options.rows, 1))).sum(axis=1)
         labels, name = pd.Series(np.array(head.target.classes, dtype=object)[codes]), head.target.name
-        frame[name] = (
-            pd.to_numeric(labels, "coerce") if pd.api.types.is_numeric_dtype(frame.get(name, labels)) else labels
-        )
+        frame[name] = profile.written_labels(name, labels)
     if not all(source.receipt.private for source in (profile, student) if source):
         log.warning("Seeded noise went into these rows, so they are NOT private.")
     if options.out is not None:
-        write_file(path, writing.encoded(frame, path, escape_formulas=True, rounds=False))
+        typed = profile.with_typed_dates(frame) if path.suffix.lower() in writing.TYPED_FORMATS else frame
+        write_file(path, writing.encoded(typed, path, escape_formulas=True, rounds=False))
     return frame
 
 
@@ -111,10 +115,14 @@ def drift(options: DriftOptions) -> Drift:
     # New rows may lack a profile's outcome, which is one column like any other.
     request = TaskRequest(None, unit, model=expected, needs_all=isinstance(earlier, Student))
     pending = PendingCharge(options, "drift", request, [receipt])
-    if absent := [name for name in names if name not in pending.task.features]:
-        if len(absent) > len(names) / 2:
-            raise InputError(f"These rows lack {listing(absent)}. Name the columns as they were named.")
-        log.warning("These rows lack %s, which is not compared.", listing(absent))
+    absent = [name for name in names if name not in pending.task.features]
+    if len(absent) > len(names) / 2:
+        raise InputError(f"These rows lack {listing(absent)}. Name the columns as they were named.")
+    gone = [] if len(absent) == 1 and earlier.may_be_outcome(absent[0]) else absent
+    if absent and not gone:
+        log.warning("These rows lack %s, which is taken for the outcome and is not compared.", listing(absent))
+    if skipped := [name for name in getattr(earlier, "columns", ()) if isinstance(name, str) and name not in names]:
+        log.warning("Text and vectors are not compared, so a change in %s would not show.", listing(skipped))
     pending.require_room(ONLY_GAUSSIAN)
     with pending.charged(ONLY_GAUSSIAN, shows_keys=False) as run:
-        return buy_drift(run, [own for own in before if own.name not in absent], receipt)
+        return buy_drift(run, [own for own in before if own.name not in absent], gone, receipt)

@@ -10,7 +10,7 @@ from reticent.learners.specs import Learner, resolve_learner
 from reticent.models.teachers import Teachers
 from reticent.options.learning import TeachOptions
 from reticent.options.option import takes
-from reticent.store.folder import save
+from reticent.store.folder import load_profile, save
 from reticent.tables import TextColumn, TimeTarget
 from reticent.teaching import teach_teachers
 from reticent.training.rules import RuleRequest
@@ -34,7 +34,15 @@ def teach(options: TeachOptions) -> Teachers:
         raise InputError("Teachers cannot learn from censored times. Use `reticent train --task survival`.")
     if not (isinstance(fallback, numbers.Real) and 0 <= fallback <= 0.9):
         raise InputError(f"The fallback's share of the budget must lie between 0 and 0.9, not {fallback!r}. Try 0.3.")
-    pending = PendingRun(options, "teach and train a fallback" if fallback else "teach")
+    profile = None if options.profile is None else load_profile(options.profile)
+    if profile and options.public is not None:
+        raise InputError("The columns come from one of --profile and --public. Leave out the other.")
+    if profile and options.alpha:
+        raise InputError("Certified teachers may share nothing that was learnt from the rows. Leave out --profile.")
+    purpose = "teach and train a fallback" if fallback else "teach"
+    pending = PendingRun(options, purpose, profiles=[profile.receipt] if profile else [])
+    if profile:
+        profile.require_any(pending.task.features)
     task, setup_share = pending.task, max(fallback, 0.1 if pending.task.classes else 0.25)
     # Numbers have no majority, so the default rule would always abstain.
     rule = "gaussian" if task.numeric and options.rule == TeachOptions.rule else options.rule
@@ -45,6 +53,7 @@ def teach(options: TeachOptions) -> Teachers:
         threshold=options.threshold,
         representation=pending.representation,
         jobs=options.jobs,
+        profile=profile,
     )
     recipe.require_kind(task.kind)
     if task.classes and (misfit := recipe.misfit(task.classes)):
@@ -68,8 +77,11 @@ def teach(options: TeachOptions) -> Teachers:
     shows_keys = task.buys_keys or (fallback > 0 and task.may_buy_categories)
     # A certificate needs nothing to have been learnt from all the rows together, not even the classes' counts.
     counts_classes = bool(fallback or not request.alpha)
-    settings = {"counts_classes": counts_classes, "gives_intervals": False}
+    settings = {
+        "counts_classes": counts_classes,
+        "gives_intervals": False,
+        "classes": profile and profile.classes_of(task),
+    }
     with pending.charged(request, shows_keys=shows_keys, scheduler=options.scheduler, **settings) as run:
         stored = teach_teachers(run, recipe, trial, fallback, public)
-    model = Teachers.registered(stored, pending.ledger)
-    return model
+    return Teachers.registered(stored, pending.ledger)

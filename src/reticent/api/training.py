@@ -17,13 +17,11 @@ from reticent.models.predictors import LearnerModel, Scorecard
 from reticent.models.student import Student
 from reticent.options.learning import TrainOptions
 from reticent.options.option import takes
-from reticent.profiles.profile import Profile
 from reticent.progress import log
 from reticent.store.folder import load_profile, save
-from reticent.tables import Selection, Table, Target, Task, TextColumn, VectorColumn, read_schema
+from reticent.tables import Selection, Table, Target, TextColumn, VectorColumn, read_schema
 from reticent.tables.reading.opening import declared_classes
 from reticent.tables.schema.columns import Declared
-from reticent.tables.schema.targets import plain_order
 from reticent.training.rules import RuleRequest
 from reticent.training.scorecard import NO_COLUMN_FOR_POINTS, ScorecardRequest
 from reticent.training.settings import TrainingSettings
@@ -127,6 +125,11 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
         _require_plain_regression(options)
         options = replace(options, model=_BUILT_IN)
     origin = None if options.start_from is None else open_origin(options.start_from)
+    if origin and options.model is None and any(isinstance(head.model, OddsRatios) for head in origin.heads):
+        raise InputError(
+            "Odds ratios cannot be continued, since their intervals rest on one fit. Train on all the rows again, or "
+            "pass --model scorecard to continue without them."
+        )
     if origin and options.task == Target.kind:
         options, origin = with_inherited(options, origin)
     if not len(options.target):
@@ -137,6 +140,8 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
     if profile and (origin or options.public is not None):
         raise InputError("The columns come from one of --profile, --public and --from. Leave out the others.")
     scorecard = _scorecard_request(options)
+    if scorecard and options.text_model is not None:
+        raise InputError("A scorecard gives no points for text. Leave out --text-model, or --model scorecard.")
     shape: dict[str, Any] = {"monotone": scorecard.monotone, "is_additive": True} if scorecard else {}
     shape |= {"inherited": origin.student.selection, "threshold": None, "weighted_labels": ()} if origin else {}
     if options.exposure is not None and options.weight is not None:
@@ -147,6 +152,8 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
     models, profiles = [origin.student.receipt] if origin else [], [profile.receipt] if profile else []
     pending = PendingRun(options, "train", test, models, profiles, **shape)
     task, asked = pending.task, pending.representation
+    if profile:
+        profile.require_any(task.features)
     resolve = resolve_regressor if task.numeric else resolve_learner
     recipe = TrainingSettings(
         method=options.method,
@@ -178,23 +185,16 @@ def _trained(test: Any, options: TrainOptions, gamma: float | None = None) -> tu
     for learner in filter(None, (recipe.teacher, recipe.model)):
         try_learner(learner, task, asked, public, saved=learner is recipe.model)
     shows_keys = task.buys_keys or task.may_buy_categories
-    classes = start.classes if start else profile and _classes_in(profile, task)
+    classes = start.classes if start else profile and profile.classes_of(task)
     with pending.charged(recipe.request, shows_keys=shows_keys, scheduler=options.scheduler, classes=classes) as run:
         student = train_student(run, recipe, public, start)
     if profile:
-        paid = replace(profile.receipt.runs[0], name="the profile", is_profile=True)
-        student = replace(student, receipt=student.receipt.resting_on((paid, *student.receipt.runs)))
+        student = replace(student, receipt=profile.under(student.receipt))
     for decision in student.decisions():
-        if decision.is_one_sided:
+        if decision.is_one_sided and not (gamma and options.threshold is None):  # a guard then finds its own
             remedy = "Find a useful threshold with `reticent evaluate --recall`, and set it with `reticent threshold`."
             log.warning("The model answers %s. %s", decision, remedy)
     return student, pending.file.test
-
-
-def _classes_in(profile: Profile, task: Task) -> dict[str, tuple[str, ...]]:
-    """A positive class is named as these rows spell it, which may not be as the profile does."""
-    found = {} if task.numeric or task.positive else {name: profile.two_classes(name) for name in task.targets}
-    return {name: plain_order(classes) or classes for name, classes in found.items() if classes}
 
 
 def _require_plain_regression(options: TrainOptions) -> None:

@@ -22,6 +22,7 @@ class ColumnCounts:
     values: tuple[str, ...] = ()
     unit: str = ""
     is_date: bool = False
+    codes: tuple[str, ...] = ()  # numbers that are counted as missing
 
     @property
     def sums(self) -> np.ndarray:
@@ -35,7 +36,8 @@ class ColumnCounts:
         if self.edges is None:
             return codes_among(rows.text(self.name), self.values) % (len(self.values) + 1)
         numbers = rows.numbers(self.name, self.unit)
-        return np.where(np.isnan(numbers), len(self.edges) + 1, np.searchsorted(self.edges, numbers, side="right"))
+        is_missing = np.isnan(numbers) | np.isin(numbers, list(map(float, self.codes)))
+        return np.where(is_missing, len(self.edges) + 1, np.searchsorted(self.edges, numbers, side="right"))
 
 
 def share_errors(sums: np.ndarray, counts: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:

@@ -97,7 +97,7 @@ class Sketch:
         are_whole = np.zeros(len(columns), dtype=bool)
         for place, column in enumerate(columns):
             numbers = np.clip(column.numbers(rows), column.knots[0], column.knots[-1])
-            is_there = ~np.isnan(numbers)
+            is_there = ~np.isnan(numbers) & (column.word_codes(rows) < 0)
             present = numbers[is_there] if is_there.any() else column.knots
             quantiles[place], are_whole[place] = np.quantile(present, _LEVELS), not (present % 1).any()
             if is_there.any():

@@ -1,7 +1,7 @@
 """A logistic regression that knows its own error, from sampling and from the privacy noise together."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,12 +30,14 @@ class Term:
     value: str | None  # a category; None for the amount of a number
     per: float | None  # the step of a number
     reference: str | None  # the level that a category is compared with
+    unit: str = ""  # of measure, of the step
 
 
 @dataclass(frozen=True)
 class OddsRatio(Term):
     """With its 95% interval, whose ends are None if the run could not vouch for one."""
 
+    _: KW_ONLY
     odds_ratio: float
     low: float | None
     high: float | None
@@ -43,7 +45,7 @@ class OddsRatio(Term):
     @property
     def label(self) -> str:
         if self.per is not None:
-            return f"{self.column}, per {self.per:g}"
+            return f"{self.column}, per {self.per:g} {self.unit}".rstrip()
         return f"{self.column}: {self.value} against {self.reference}"
 
     def __str__(self) -> str:
@@ -158,7 +160,7 @@ def has_evidence(encoder: Encoder, table: Table, pooled: tuple[str, ...] = ()) -
         if isinstance(column, NumberEncoding):
             numbers = column.numbers(table)
             is_inside = (column.knots[0] <= numbers) & (numbers <= column.knots[-1])
-            found &= is_inside | (np.isnan(numbers) & column.marks_missing)
+            found &= is_inside | (np.isnan(numbers) & column.marks_missing) | (column.word_codes(table) >= 0)
         elif isinstance(column, CategoryEncoding) and column.name not in pooled:
             found &= column.codes(table) >= 0
     return found

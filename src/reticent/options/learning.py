@@ -87,6 +87,9 @@ class LearnsPrivately(MakesModel, NamesTask, Decides, Spends):
     jobs: int | None = option("N", "Worker processes for teachers. [default: all cores, if that is quicker]", None)
     scheduler: str | None = option("ADDRESS", "A Dask scheduler to work on. Its cluster sees the private rows.", None)
     insecure_seed: int | None = option("N", "Repeatable noise for tests. The result is NOT private.", None)
+    profile: Any = option(
+        "DIR", "What `describe` made, to take the columns from, so that they are not bought again.", None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,9 +114,6 @@ class TrainOptions(LearnsPrivately):
         "A published model to continue from. Its options are kept, unless you give them again.",
         None,
         flag="--from",
-    )
-    profile: Any = option(
-        "DIR", "What `describe` made, to take the columns from, so that they are not bought again.", None
     )
     entry: str | None = option("COL", "For survival, the time from which each row was watched. [default: 0]", None)
     competing: Any = option(

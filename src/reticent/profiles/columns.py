@@ -94,7 +94,7 @@ def _upper_quartile(bins: NumberBins) -> float:
 
 # Buying a schema: each column's type, and its categories or range, with their noisy frequencies.
 
-_NOTHING_SHOWN = IgnoredColumn("it is empty, or has too few rows to find its values privately")
+NOTHING_SHOWN = IgnoredColumn("it is empty, or has too few rows to find its values privately")
 ALL_RARE = IgnoredColumn("it holds identifiers, or other values that are all too rare to show")
 _MOST_FOR_RARE_VALUES = 0.18
 _MOST_BESIDE_TEXT = 0.05  # which makes better use of the budget than rare categories do
@@ -148,7 +148,7 @@ def discover(
     for name, cut in refine(data, {name: numbers[name] for name in kept if name in numbers}, units, care).items():
         own = words.get(name, dict.fromkeys(cut.kind.words, units / 100))
         bins[name] = replace(cut, kind=replace(cut.kind, words=tuple(own)), word_counts=tuple(own.values()))
-    columns |= dict.fromkeys(kept, _NOTHING_SHOWN) | {name: found.column for name, found in bins.items()}
+    columns |= dict.fromkeys(kept, NOTHING_SHOWN) | {name: found.column for name, found in bins.items()}
     return Discovery({name: columns[name] for name in known}, {name: bins[name] for name in known if name in bins})
 
 

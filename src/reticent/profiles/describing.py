@@ -1,5 +1,6 @@
 """From private rows to a profile. The ledger has been charged before anything here starts."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,29 +11,31 @@ import pyarrow as pa
 from reticent.errors import InputError
 from reticent.evaluation.intervals import share_of
 from reticent.privacy import PrivateDataset, RowFunction, purposes
-from reticent.profiles.columns import discover
+from reticent.profiles.columns import NOTHING_SHOWN, Discovery, discover
 from reticent.profiles.joint import CELLS, MOST_COLUMNS, buy_mixture, evenly
 from reticent.profiles.profile import MISSING, OTHER, ColumnProfile, Profile
 from reticent.profiles.ranges import Bins, CategoryBins, NumberBins
-from reticent.profiles.styles import buy_styles
+from reticent.profiles.special_codes import buy_special_codes, without_codes
+from reticent.profiles.styles import buy_spellings, buy_styles
 from reticent.profiles.summaries import Summary, buy_summaries
 from reticent.runs.receipt import Figure
 from reticent.runs.run import Run
-from reticent.tables import DateColumn, IgnoredColumn, Table
+from reticent.tables import CategoryColumn, DateColumn, IgnoredColumn, Table
 from reticent.tables.cells.dates import moment_of
+from reticent.tables.schema.inference import is_named_like_code
 
 # Parts of what finding the columns leaves. Pairs get the rest.
 _HISTOGRAMS, _MEANS, _FOR_GROUPS = 0.17, 0.12, 0.3
 _CELLS = 0.75, 4, 16  # for each number: times the cube root of units times μ, and the least and the most
 _BINS_IN_A_CELL = 2.5
 _MOST_GROUPS, _GROUPS_OF_A_NUMBER = 8, 4
+_SIGMAS_FOR_A_GROUP = 7  # of the noise in the total of its bins
 _DRAWS = 4000
 _CARE = 3  # a model can do without the few rows in a tail, and a description cannot
 
 
 def build_profile(run: Run, by: str | None) -> Profile:
-    data, units = run.held, run.count.value
-    found = discover(data, run.task.features, units, key_share=0.5, care=_CARE)
+    (data, found), units = _discovered(run), run.count.value
     left_out = tuple(
         (name, column.reason if isinstance(column, IgnoredColumn) else "it holds free text or vectors")
         for name, column in found.columns.items()
@@ -47,12 +50,14 @@ def build_profile(run: Run, by: str | None) -> Profile:
     cells = int(np.clip(_CELLS[0] * (units * run.budget.mu) ** (1 / 3), *_CELLS[1:]))
     numbers = {name: bins for name, bins in found.bins.items() if isinstance(bins, NumberBins)}
     common, styles = _buy_common_numbers(data, numbers, units), buy_styles(data, numbers, units)
+    spellings = buy_spellings(data, {n: b.values for n, b in found.bins.items() if isinstance(b, CategoryBins)}, units)
     cut = {name: _recut(bins, common[name], int(_BINS_IN_A_CELL * cells)) for name, bins in numbers.items()}
     bins: dict[str, Bins] = found.bins | cut
 
     left = run.budget.share_left
     counts, sigma = _buy_counts(data, _HISTOGRAMS * left, bins, _everyone, 1)
-    overall = buy_summaries(data, _MEANS * left, bins, counts, sigma, _everyone)
+    counted = {name: replace(own, counts=counts[name][0], sigma=sigma) for name, own in bins.items()}
+    overall = buy_summaries(data, _MEANS * left, counted, counted, counts, sigma, _everyone)
     for (own,) in counts.values():  # or synthetic rows would have gaps that are only noise
         own[-1] *= own[-1] > 3 * sigma
     bins = {name: _trimmed(replace(own, counts=counts[name][0], sigma=sigma)) for name, own in bins.items()}
@@ -60,11 +65,21 @@ def build_profile(run: Run, by: str | None) -> Profile:
     groups: tuple[tuple[str, Figure], ...] = ()
     if by in bins:
         groups, by_group = _buy_groups(data, _FOR_GROUPS * left, bins, by)
+        if len(getattr(bins[by], "values", ())) > _MOST_GROUPS:
+            run.note(f"Only the {_MOST_GROUPS} commonest values of {by!r} are groups. The rest are in {OTHER}.")
     elif by is not None:
         run.note(f"There are no groups, since {by!r} was left out.")
 
     columns = tuple(
-        ColumnProfile(name, own, _merged(own, cells), overall[name][0], by_group.get(name, ()), styles.get(name))
+        ColumnProfile(
+            name,
+            own,
+            _merged(own, cells),
+            overall[name][0],
+            by_group.get(name, ()),
+            styles.get(name),
+            spellings.get(name, ()),
+        )
         for name, own in bins.items()
     )
     related = columns[:MOST_COLUMNS]
@@ -82,13 +97,33 @@ def build_profile(run: Run, by: str | None) -> Profile:
     return Profile(columns, mixture, left_out, by if groups else None, groups, receipt)
 
 
+def _discovered(run: Run) -> tuple[PrivateDataset, Discovery]:
+    """The rows with their special codes emptied, and the columns as a description needs them."""
+    # A model can use the order of codes such as ICD's, but they have no mean.
+    declared = {n: c or (CategoryColumn() if is_named_like_code(n) else None) for n, c in run.task.features.items()}
+    unsure, units = {name: "" for name, column in declared.items() if column is None}, run.count.value
+    codes = buy_special_codes(run.held, unsure, units)
+    data = run.held.mapped(partial(without_codes, codes))
+    found = discover(data, declared, units, key_share=0.5, care=_CARE)
+    columns, bins = dict(found.columns), dict(found.bins)
+    # A column that is nearly always empty is worth showing as just that.
+    if empty := [name for name, column in columns.items() if column == NOTHING_SHOWN]:
+        bins |= discover(data, dict.fromkeys(empty, CategoryColumn()), units, key_share=0.15).bins
+    for name, own in bins.items():
+        if isinstance(own, NumberBins) and (own_codes := codes.get(name)):
+            run.note(f"In {name!r}, these look like codes, and count as missing: {', '.join(own_codes)}.")
+            kind, counts = replace(own.kind, words=(*own.kind.words, *own_codes)), tuple(own_codes.values())
+            bins[name] = replace(own, kind=kind, word_counts=own.word_counts + counts, codes=tuple(own_codes))
+    return data, Discovery(columns, {name: bins[name] for name in columns if name in bins})
+
+
 def _buy_common_numbers(data: PrivateDataset, columns: Mapping[str, NumberBins], units: float) -> dict[str, np.ndarray]:
     """Values that so many people share that they get a bin each: for each column, values and then counts."""
     if not columns:
         return {}
     share = data.budget.share_of(purposes.COMMON_NUMBERS, len(columns), units / 400)
     keys = [partial(_number_keys, name, bins.kind.unit) for name, bins in columns.items()]
-    shown = data.common_keys(purposes.COMMON_NUMBERS, share, 0.499, keys)
+    shown = data.common_keys(purposes.COMMON_NUMBERS, share, 0.349, keys)
     return {
         name: np.array([(float(key), count) for key, count in own.items() if key != "nan"]).reshape(-1, 2).T
         for name, own in zip(columns, shown, strict=True)
@@ -148,6 +183,18 @@ def _merged(bins: Bins, count: int) -> np.ndarray:
     return np.asarray(np.unique(np.r_[places, count], return_inverse=True)[1])
 
 
+def _coarser(bins: Bins, count: int) -> Bins:
+    if isinstance(bins, CategoryBins) or len(bins.lows) <= count:
+        return bins
+    starts = np.unique(_merged(bins, count)[:-1], return_index=True)[1]
+    return replace(
+        bins,
+        lows=bins.lows[starts],
+        highs=np.r_[bins.lows[starts[1:]], bins.highs[-1]],
+        counts=np.zeros(len(starts) + 1),
+    )
+
+
 def _everyone(rows: Table) -> np.ndarray:
     return np.zeros(len(rows), dtype=np.int64)
 
@@ -169,12 +216,17 @@ def _buy_groups(
 ) -> tuple[tuple[tuple[str, Figure], ...], dict[str, tuple[Summary, ...]]]:
     labels, of_bin = _groups(column := bins[by])
     group = partial(_group_of, by, column, of_bin)
-    counts, sigma = _buy_counts(data, 0.7 * share, bins, group, len(labels))
+    # A small group's counts would be lost in the noise of many fine bins.
+    smallest = np.bincount(of_bin[of_bin >= 0], column.counts[of_bin >= 0]).min()
+    noise = math.sqrt(len(bins)) / data.budget.mu_of(0.7 * share)
+    most = int(max((smallest / noise / _SIGMAS_FOR_A_GROUP) ** 2, _CELLS[1]))
+    coarse = {name: _coarser(own, most) for name, own in bins.items()}
+    counts, sigma = _buy_counts(data, 0.7 * share, coarse, group, len(labels))
     shares = (
         share_of(column.counts[of_bin == at], column.counts[of_bin != at], column.sigma) for at in range(len(labels))
     )
     groups = tuple((label, Figure(own.value, own.low, own.high)) for label, own in zip(labels, shares, strict=True))
-    return groups, buy_summaries(data, 0.3 * share, bins, counts, sigma, group)
+    return groups, buy_summaries(data, 0.3 * share, bins, coarse, counts, sigma, group)
 
 
 def _groups(bins: Bins) -> tuple[list[str], np.ndarray]:

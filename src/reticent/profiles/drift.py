@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
+from reticent.errors import InputError
 from reticent.features.column_counts import ColumnCounts, share_errors
 from reticent.privacy import purposes
 from reticent.profiles.ranges import Bins, CategoryBins, cut_as_before
@@ -18,6 +19,7 @@ from reticent.tables.cells.dates import moment_of
 _FALSE_ALARM = 0.02  # for all the columns together
 _RANKS, _MOST_VALUES = (0.1, 0.3, 0.5, 0.7, 0.9), 10
 _NEGLIGIBLE = 0.01  # a change in a share that is too small to matter, however many rows show it
+_BLIND = 0.75  # if a change in a share must be larger than this to show, finding none says nothing
 _BEYOND_AN_END = 0.15  # the share of rows that may lie beyond a range that was found privately
 _MADE_UP_SLACK = 0.3  # made-up rows are spread evenly over bins, each of which may hold so many real ones
 
@@ -76,7 +78,9 @@ def counts_of(name: str, bins: Bins, units: float, slack: float = 0) -> ColumnCo
     shares, errors = share_errors(sums, bins.counts, bins.sigma)
     unseen = 3 * bins.sigma / units * (not bins.counts[-1])  # so many missing cells would have been taken for noise
     slacks = slack + unseen + np.r_[_BEYOND_AN_END, 0 * inner, _BEYOND_AN_END, 0]
-    return ColumnCounts(name, shares, errors, slacks, edges, (), bins.kind.unit, isinstance(bins.kind, DateColumn))
+    return ColumnCounts(
+        name, shares, errors, slacks, edges, (), bins.kind.unit, isinstance(bins.kind, DateColumn), bins.codes
+    )
 
 
 def rough_counts(columns: Mapping[str, Column | None], rows: Table) -> tuple[ColumnCounts, ...]:
@@ -86,7 +90,8 @@ def rough_counts(columns: Mapping[str, Column | None], rows: Table) -> tuple[Col
     return tuple(counts_of(name, cut, len(rows), _MADE_UP_SLACK) for name, cut in cuts.items())
 
 
-def buy_drift(run: Run, before: Sequence[ColumnCounts], earlier: Receipt) -> Drift:
+def buy_drift(run: Run, before: Sequence[ColumnCounts], gone: Sequence[str], earlier: Receipt) -> Drift:
+    """The columns that are `gone` from the header have changed too."""
     cells = {own.name: (own.cell, own.sums.shape[1]) for own in before}
     counts, sigma = run.held.histograms(purposes.CHANGES, run.budget.share_left, cells)
     bar, changes, reaches = -scipy.special.ndtri(_FALSE_ALARM / 2 / sum(len(own.shares) for own in before)), [], []
@@ -99,9 +104,12 @@ def buy_drift(run: Run, before: Sequence[ColumnCounts], earlier: Receipt) -> Dri
         if (is_clear := gaps > reach).any():
             worst = len(gaps) - 1 if is_clear[-1] and own.edges is not None else int((gaps * is_clear).argmax())
             changes.append(Change(own.name, _rows_counted(own, worst), float(own.shares[worst]), float(now[worst])))
+    if not (changes or gone) and min(reaches) > _BLIND:
+        raise InputError("There are too few rows to see any change. Check the file, or use a larger epsilon.")
+    changes += [Change(name, "without this column", 0.0, 1.0) for name in gone]
     changes.sort(key=lambda change: -abs(change.now - change.before))
     receipt = run.receipt("drift", "", None, ())
-    return Drift(tuple(changes), tuple(own.name for own in before), float(np.median(reaches)), receipt, earlier)
+    return Drift(tuple(changes), (*(own.name for own in before), *gone), float(np.median(reaches)), receipt, earlier)
 
 
 def _by_cell(own: ColumnCounts) -> np.ndarray:
@@ -117,11 +125,11 @@ def _rows_counted(own: ColumnCounts, place: int) -> str:
         return (
             (repr(own.values[place]) if own.values[place] else "empty")
             if place < len(own.values)
-            else "of another value"
+            else "empty or of another value"
         )
     if place == len(own.edges):
         return "missing or unreadable"
     edge = float(own.edges[place])
     if own.is_date:
         return f"before {moment_of(min(edge, 2958465)):%Y-%m-%d}"
-    return "0 or less" if 0 < edge < 1e-300 else f"below {edge:.4g}"
+    return "0 or less" if 0 < edge < 1e-300 else f"below {edge:,.0f}" if abs(edge) >= 1000 else f"below {edge:.4g}"

@@ -1,13 +1,14 @@
 """A profile: all that one run bought about a table's columns. It is safe to publish, and rows can be drawn from it."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from reticent.errors import InputError, listing
 from reticent.features.column_counts import ColumnCounts
 from reticent.options.option import Location
 from reticent.profiles.drift import counts_of
@@ -16,8 +17,9 @@ from reticent.profiles.ranges import Bins, CategoryBins, NumberBins, with_counte
 from reticent.profiles.styles import Style
 from reticent.profiles.summaries import Summary
 from reticent.runs.receipt import Figure, Receipt
-from reticent.tables import Cells, DateColumn, Table, spell
+from reticent.tables import Cells, DateColumn, Table, Task, spell
 from reticent.tables.cells.values import PLAIN_NUMBER
+from reticent.tables.schema.targets import plain_order
 
 MISSING, OTHER = "(missing)", "(any other)"
 
@@ -30,6 +32,7 @@ class ColumnProfile:
     overall: Summary
     by_group: tuple[Summary, ...]
     style: Style | None  # of numbers and dates
+    spellings: tuple[str, ...] = ()  # of a category's values, as most cells have them
 
     @property
     def type(self) -> str:
@@ -40,12 +43,17 @@ class ColumnProfile:
     @property
     def levels(self) -> list[str]:
         """A category's."""
-        return [*(value or MISSING for value in getattr(self.bins, "values", ())), OTHER]
+        return [*(value or MISSING for value in self.spellings or getattr(self.bins, "values", ())), OTHER]
+
+    @property
+    def is_flag(self) -> bool:
+        return isinstance(self.bins, NumberBins) and self.bins.is_flag
 
     def to_json(self, summary: Summary) -> dict[str, Any]:
         found: dict[str, Any] = {"type": self.type, "missing": _ends(summary.missing)}
         if summary.mean is None:
             return found | {"frequencies": dict(zip(self.levels, map(_ends, summary.frequencies), strict=True))}
+        found |= {"codes": list(codes)} if (codes := getattr(self.bins, "codes", ())) else {}
         return found | {"mean": _ends(summary.mean), "quartiles": list(map(_ends, summary.quartiles))}
 
     def histogram(self) -> dict[str, list[Any]]:
@@ -107,6 +115,24 @@ class Profile:
             values, others = tuple(map(spell, bins.lows[is_one])), bins.counts[:-1][~is_one].sum()
         return values if len(values) == 2 and all(values) and "?" not in values and others < 3 * bins.sigma else None
 
+    def require_any(self, names: Collection[str]) -> None:
+        if names and not set(names) & set(self.bins):
+            raise InputError(
+                f"The profile describes {listing(self.bins)}, and these rows have none of them. Give theirs."
+            )
+
+    def under(self, receipt: Receipt) -> Receipt:
+        """The receipt of a model that took its columns from here, which reveals what this profile does."""
+        return receipt.resting_on((replace(self.receipt.runs[0], name="the profile", is_profile=True), *receipt.runs))
+
+    def classes_of(self, task: Task) -> dict[str, tuple[str, ...]]:
+        """A positive class is named as the task's rows spell it, which may not be as the profile does."""
+        found = {} if task.numeric or task.positive else {name: self.two_classes(name) for name in task.targets}
+        return {name: plain_order(classes) or classes for name, classes in found.items() if classes}
+
+    def may_be_outcome(self, name: str) -> bool:
+        return name in (self.by, self.columns[-1].name) or bool(self.two_classes(name))
+
     def rows(self, count: int, generator: np.random.Generator) -> Table:
         """As training reads them. A category that was too rare to show is a value that no table holds."""
         cells = self.mixture.draw(count, generator).T
@@ -119,6 +145,23 @@ class Profile:
     def written(self, rows: Table, generator: np.random.Generator) -> pd.DataFrame:
         """As the table wrote them. Rare categories become known ones."""
         return pd.DataFrame({column.name: _written(column, rows, generator) for column in self.columns})
+
+    def written_labels(self, name: str, labels: pd.Series) -> Any:
+        """A model's labels, in the type of the table's own column."""
+        return (
+            pd.to_numeric(labels, "coerce")
+            if isinstance(self.bins.get(name), NumberBins)
+            else _typed(labels.to_numpy())
+        )
+
+    def with_typed_dates(self, written: pd.DataFrame) -> pd.DataFrame:
+        """For formats whose cells have types. Their dates are read in ISO's spelling, so only those are converted."""
+        dates = {}
+        for column in self.columns:
+            if column.style and column.style.date.startswith("%Y-%m-%d"):
+                moments = pd.to_datetime(written[column.name], format=column.style.date, errors="coerce")
+                dates[column.name] = moments if "%H" in column.style.date else moments.dt.date
+        return written.assign(**dates)
 
     def summary(self) -> dict[str, Any]:
         columns = {one.name: one.to_json(one.overall) | {"histogram": one.histogram()} for one in self.columns}
@@ -149,7 +192,7 @@ def _written(column: ColumnProfile, rows: Table, generator: np.random.Generator)
         codes = bins.assign(rows, name)
         rare = np.flatnonzero(codes == len(bins.values))
         codes[rare] = evenly(np.maximum(bins.counts[:-1], 1e-6), len(rare), generator)
-        return np.array(bins.values, dtype=object)[codes]
+        return _typed(np.array(column.spellings or bins.values, dtype=object)[codes])
     assert column.style
     cells = column.style.written(rows.numbers(name, bins.kind.unit), bins.kind.unit)
     if not all(re.fullmatch(PLAIN_NUMBER, word) for word in bins.kind.words):
@@ -157,3 +200,9 @@ def _written(column: ColumnProfile, rows: Table, generator: np.random.Generator)
         return np.where(np.isin(text, bins.kind.words), text, list(map(spell, cells)))
     is_whole = bins.whole and cells.dtype.kind == "f" and not (np.abs(cells) > 2**53).any()
     return pd.array(cells, dtype="Int64") if is_whole else cells
+
+
+def _typed(cells: np.ndarray) -> Any:
+    """True and False, which a typed column is read as, become truth values again."""
+    is_truth = {"True", "False"} <= set(cells) <= {"True", "False", ""}
+    return pd.array(np.where(cells == "", None, cells == "True"), dtype="boolean") if is_truth else cells

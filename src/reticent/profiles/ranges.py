@@ -29,11 +29,17 @@ class NumberBins:
     kind: NumberColumn = _PLAIN  # all but its bounds
     word_counts: tuple[float, ...] = ()  # noisy, for each of its words
     sigma: float = 0.0  # of the counts
+    codes: tuple[str, ...] = ()  # those of its words, such as 999, that are counted as missing cells
 
     @property
     def column(self) -> NumberColumn:
         found = float(self.lows[0]), float(max(self.lows[-1], self.highs[-1] - self.whole))
         return replace(self.kind, bounds=self.kind.bounds or found)
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether it holds 0 and 1 alone."""
+        return self.whole and self.lows.tolist() == [0, 1] and self.highs[-1] == 2
 
     @property
     def borders(self) -> np.ndarray:
@@ -77,16 +83,23 @@ def with_counted_words(rows: Table, bins: Mapping[str, Bins], units: float, gene
     for name, own in bins.items():
         if isinstance(own, NumberBins) and own.word_counts:
             shares = dict(zip(own.kind.words, np.divide(own.word_counts, units), strict=True))
-            cells[name] = with_words(rows, name, own.kind.unit, shares, generator)
+            cells[name] = with_words(rows, name, own.kind.unit, shares, generator, own.codes)
     return rows.with_columns(cells)
 
 
-def with_words(rows: Table, name: str, unit: str, shares: Mapping[str, float], generator: np.random.Generator) -> Cells:
+def with_words(
+    rows: Table,
+    name: str,
+    unit: str,
+    shares: Mapping[str, float],
+    generator: np.random.Generator,
+    codes: tuple[str, ...] = (),
+) -> Cells:
     """Each word takes the place of the made-up numbers that are nearest to its own value, or of missing ones."""
     numbers, cells = rows.numbers(name, unit), np.array(rows.text(name).to_pylist(), dtype=object)
     is_free = np.ones(len(numbers), dtype=bool)
     for (word, share), value in zip(shares.items(), parse_quantities(text_array(shares), unit), strict=True):
-        gaps = ~np.isnan(numbers) if np.isnan(value) else np.abs(numbers - value)
+        gaps = ~np.isnan(numbers) if np.isnan(value) or word in codes else np.abs(numbers - value)
         nearest = np.lexsort((generator.random(len(numbers)), gaps, ~is_free))[: round(len(numbers) * share)]
         cells[nearest], is_free[nearest] = word, False
     return text_array(cells)

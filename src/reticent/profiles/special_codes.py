@@ -1,17 +1,18 @@
-"""Finding codes such as -7 or 999 among a column's numbers, which a monotone constraint must not bind."""
+"""Finding codes such as -7 or 999 among a column's numbers, which are no amounts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pyarrow.compute as pc
 
 from reticent.features.encoding import Encoder, Representation, fit_encoder
-from reticent.privacy import purposes
+from reticent.privacy import PrivateDataset, purposes
 from reticent.profiles.ranges import with_words
 from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
-from reticent.tables import NumberColumn, Table, spell
+from reticent.tables import Cells, NumberColumn, Table, spell
 from reticent.tables.cells.values import SPECIAL_CODES
 
 # Numbers that are no codes are counted between these edges. Each power of ten has a cell just below it.
@@ -19,21 +20,40 @@ _EDGES = np.r_[0, np.outer(10 ** np.arange(1, 7), [2, 7, 10]).ravel()]
 _SIGMAS, _LEAST_SHARE = 4, 0.005
 
 
+def buy_special_codes(data: PrivateDataset, columns: Mapping[str, str], units: float) -> dict[str, dict[str, float]]:
+    """For those of the columns that have codes, about how many units hold each. `columns` gives units of measure."""
+    if not columns:
+        return {}
+    cells = {name: (partial(_cell, name, unit), len(SPECIAL_CODES) + len(_EDGES) + 1) for name, unit in columns.items()}
+    share = data.budget.share_of(purposes.SPECIAL_CODES, len(cells), units / 150)
+    counts, sigma = data.histograms(purposes.SPECIAL_CODES, share, cells)
+    least = max(_SIGMAS * sigma, _LEAST_SHARE * units)
+    return {name: codes for name, noisy in counts.items() if (codes := _codes(noisy * (noisy > least)))}
+
+
+def without_codes(codes: Mapping[str, Collection[str]], rows: Table) -> dict[str, Cells]:
+    """A row function, which empties the cells that hold them."""
+    return {
+        name: pc.if_else(np.isin(rows.numbers(name), list(map(float, own))), "", rows.text(name))
+        for name, own in codes.items()
+    }
+
+
 def with_special_codes(run: Run, reference: Reference, names: Collection[str]) -> Reference:
     """The codes become words of their columns, which have points of their own."""
     columns = {
-        n: c for n in names if type(c := reference.schema.get(n)) is NumberColumn and n in reference.encoder.names
+        name: column
+        for name in names
+        if type(column := reference.schema.get(name)) is NumberColumn
+        and name in reference.encoder.names
+        and column.bounds != (0, 1)
     }
-    if not columns:
-        return reference
-    cells = {name: (partial(_cell, name, c.unit), len(SPECIAL_CODES) + len(_EDGES) + 1) for name, c in columns.items()}
-    share = run.budget.share_of(purposes.SPECIAL_CODES, len(cells), (units := run.count.value) / 150)
-    counts, sigma = run.held.histograms(purposes.SPECIAL_CODES, share, cells)
-    changed, rows = {}, reference.rows
+    changed, rows, units = {}, reference.rows, run.count.value
+    found = buy_special_codes(run.held, {name: column.unit for name, column in columns.items()}, units)
     for name, column in columns.items():
-        if codes := _codes(counts[name] * (counts[name] > max(_SIGMAS * sigma, _LEAST_SHARE * units))):
+        if codes := found.get(name):
             changed[name] = replace(column, words=tuple(dict.fromkeys([*column.words, *codes])))
-            run.note(f"In {name!r}, these look like codes, so the constraint leaves them free: {', '.join(codes)}.")
+            run.note(f"In {name!r}, these look like codes and not amounts, so they stand apart: {', '.join(codes)}.")
             if not reference.has_public_rows:
                 shares = {word: count / units for word, count in codes.items()}
                 rows = rows.with_columns(
@@ -61,4 +81,4 @@ def _codes(counts: np.ndarray) -> dict[str, float]:
     def is_apart(code: int) -> bool:
         return not (is_signed if code < 0 else others[np.searchsorted(_EDGES, code, side="right") :].any())
 
-    return {spell(code): count for code, count in held.items() if count and is_apart(code)}
+    return {spell(code): count for code, count in held.items() if count and others.any() and is_apart(code)}

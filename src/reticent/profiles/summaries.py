@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -35,19 +36,25 @@ class Summary:
 def buy_summaries(
     data: PrivateDataset,
     share: float,
+    overall: Mapping[str, Bins],
     bins: Mapping[str, Bins],
     counts: Mapping[str, np.ndarray],
     sigma: float,
     group: RowFunction,
 ) -> dict[str, tuple[Summary, ...]]:
-    """For each column, one for each group. `counts` are groups by bins. The `share` is for the means."""
-    numbers = {name: own for name, own in bins.items() if isinstance(own, NumberBins)}
-    means = _buy_means(data, share, numbers, counts, sigma, group) if numbers else {}
+    """For each column, one for each group. `counts` are groups by `bins`, which may be coarser than those of everyone.
+
+    The `share` is for the means.
+    """
+    numbers = {name: own for name, own in overall.items() if isinstance(own, NumberBins) and not own.is_flag}
+    means = _buy_means(data, share, numbers, bins, counts, sigma, group) if numbers else {}
     return {
         name: tuple(
             _of_category(own, row, sigma)
             if isinstance(own, CategoryBins)
-            else _of_number(own, row, sigma, means[name][place])
+            else _of_number(
+                own, row, sigma, means[name][place] if name in means else _share(row[:-1], own.lows > 0, sigma)
+            )
             for place, row in enumerate(counts[name])
         )
         for name, own in bins.items()
@@ -87,19 +94,23 @@ def _quantile(bins: NumberBins, counts: np.ndarray, sigma: float, rank: float) -
     place = int(np.searchsorted(totals, rank)) - 1
     value = np.interp(rank, totals[place : place + 2], [bins.lows[place], bins.highs[place]])
     value = float(np.floor(value) if bins.whole else value)
-    return Figure(value, None if low is None else min(low, value), None if high is None else max(high, value))
+    ends = value, None if low is None else min(low, value), None if high is None else max(high, value)
+    # The bin of a common value ends just above it, which for 0 is a number that nobody would write.
+    value, low, high = (end and end * (abs(end) > 1e-300) for end in ends)
+    return Figure(value, low, high)
 
 
 def _buy_means(
     data: PrivateDataset,
     share: float,
     columns: Mapping[str, NumberBins],
+    coarse: Mapping[str, Bins],
     counts: Mapping[str, np.ndarray],
     sigma: float,
     group: RowFunction,
 ) -> dict[str, list[Figure]]:
     """A private sum needs a limit. The interval allows for as much beyond it as lies in the two thirds below it."""
-    moments = np.array([_moments(bins, counts[name].sum(axis=0), sigma) for name, bins in columns.items()])
+    moments = np.array([_moments(bins) for name, bins in columns.items()])
     sizes = np.array([counts[name][:, :-1].sum(axis=1) for name in columns]).T.clip(1)
     widest = _NOISE_TO_SAMPLING * data.budget.mu_of(share) * math.sqrt(np.median(sizes))
     limit = max(_LEAST_LIMIT * math.sqrt(len(columns) + 3), widest)
@@ -113,17 +124,18 @@ def _buy_means(
     for (place, column), total in np.ndenumerate(totals):
         (name, bins), (centre, scale) = list(columns.items())[column], moments[column]
         size, mean, tail = sizes[place, column], total / sizes[place, column], max(tails[place, column] - blur, 0)
-        spread = max(_moments(bins, counts[name][place], sigma)[1] / scale, 0.5) ** 2 * size + tail * limit
-        deviation = math.sqrt(noise**2 + spread + (mean * sigma) ** 2 * len(bins.lows))
+        spread = (
+            max(_moments(_in_group(bins, coarse[name], counts[name], place))[1] / scale, 0.5) ** 2 * size + tail * limit
+        )
+        deviation = math.sqrt(noise**2 + spread + (mean * sigma) ** 2 * len(counts[name][place]))
         width = half_width(deviation, tail + blur / 2) / size
         value, low, high = (float(centre + scale * end) for end in (mean, mean - width, mean + width))
         # If nearly everyone has one value, the few others may be of any size. So may those of a tail that goes on.
-        present = counts[name].sum(axis=0)[:-1]
-        is_spread = orders[column] or present.sum() - present.max() > _FEWEST_SIGMAS * sigma * math.sqrt(len(present))
-        is_bounded = is_spread and tail < _FEWEST_SIGMAS * blur
-        found[name].append(
-            Figure(value, low if is_bounded or bins.lows[0] >= 0 else None, high if is_bounded else None)
-        )
+        present, noise_of_all = bins.counts[:-1], bins.sigma * math.sqrt(len(bins.lows))
+        is_spread = orders[column] or present.sum() - present.max() > _FEWEST_SIGMAS * noise_of_all
+        is_bounded, least = is_spread and tail < _FEWEST_SIGMAS * blur, 0 if bins.lows[0] >= 0 else -math.inf
+        lower = max(low, least) if is_bounded or not least else None
+        found[name].append(Figure(max(value, least), lower, max(high, least) if is_bounded else None))
     return found
 
 
@@ -143,9 +155,15 @@ def _marks(scores: RowFunction, start: float, rows: Table) -> np.ndarray:
     )
 
 
-def _moments(bins: NumberBins, counts: np.ndarray, sigma: float) -> tuple[float, float]:
+def _in_group(bins: NumberBins, coarse: Any, counts: np.ndarray, place: int) -> NumberBins:
+    """Roughly a group's own counts in the fine bins: within each coarse one, they are spread as everyone's are."""
+    within, fine = np.searchsorted(coarse.lows, bins.lows, side="right") - 1, np.maximum(bins.counts[:-1], 1e-9)
+    return replace(bins, counts=np.r_[fine * (counts[place, :-1] / np.bincount(within, fine))[within], 0])
+
+
+def _moments(bins: NumberBins) -> tuple[float, float]:
     """Roughly, the mean and the standard deviation."""
-    weights, widths = np.maximum(counts[:-1] - sigma, sigma / 100), bins.highs - bins.lows - bins.whole
+    weights, widths = np.maximum(bins.counts[:-1] - bins.sigma, bins.sigma / 100), bins.highs - bins.lows - bins.whole
     middles = bins.lows + widths / 2
     centre = float(np.average(middles, weights=weights))
     return centre, math.sqrt(np.average((middles - centre) ** 2 + widths**2 / 12, weights=weights)) or 1.0

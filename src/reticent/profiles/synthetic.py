@@ -95,12 +95,23 @@ def settle_reference(
     return _merged(run, _without(public, ignored), found, mismatched)
 
 
-def _bought(run: Run, asked: Representation, profile: Profile | None) -> Reference:
-    """Only the columns that the profile lacks are paid for, and those that are declared to be of another type."""
-    declared, units, known = run.task.features, run.count.value, profile.bins if profile else {}
+def fitting_columns(run: Run, profile: Profile) -> dict[str, Bins]:
+    """Those of the profile's columns that are of the type declared, and that a paid look finds the rows to fit."""
+    declared = run.task.features
     known = {
-        n: bins for n, bins in known.items() if n in declared and type(declared[n] or bins.column) is type(bins.column)
+        name: bins
+        for name, bins in profile.bins.items()
+        if name in declared and type(declared[name] or bins.column) is type(bins.column)
     }
+    usual = profile.rows(_MOST_ROWS, run.entropy.generator())
+    if mismatched := mismatched_columns(run, {name: bins.column for name, bins in known.items()}, usual):
+        run.note(f"These rows differ from the profile in {listing(mismatched, 4)}, so it is not used there.")
+    return {name: bins for name, bins in known.items() if name not in mismatched}
+
+
+def _bought(run: Run, asked: Representation, profile: Profile | None) -> Reference:
+    """Only the columns that no profile gives are paid for."""
+    declared, units, known = run.task.features, run.count.value, fitting_columns(run, profile) if profile else {}
     found = discover(run.held, {n: IgnoredColumn() if n in known else c for n, c in declared.items()}, units, 0.5)
     rows, counts = _stand_ins(run, found), [counts_of(name, bins, units) for name, bins in found.bins.items()]
     if profile:

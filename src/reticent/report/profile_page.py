@@ -50,18 +50,26 @@ def _figures(column: ColumnProfile, summary: Summary) -> list[tuple[str, tuple[s
     if summary.mean is None:
         order = [*np.argsort(-column.bins.counts[:-1], kind="stable"), -1]
         return [(column.levels[place], share(summary.frequencies[place])) for place in order]
-    figures = zip(
-        ("mean", "lower quartile", "median", "upper quartile"), (summary.mean, *summary.quartiles), strict=True
+    bins, missing = column.bins, share(summary.missing)
+    assert isinstance(bins, NumberBins)
+    if column.is_flag:
+        return [("1", share(summary.mean)), ("missing", missing)]
+    titles, unit = (
+        ("mean", "lower quartile", "median", "upper quartile"),
+        bins.kind.unit and f", {bins.kind.unit.removesuffix('/diastolic')}",
     )
+    figures = zip(titles, (summary.mean, *summary.quartiles), strict=True)
     return [
-        *((title, _said(own, partial(_number, column))) for title, own in figures),
-        ("missing", share(summary.missing)),
+        *((title + unit, _said(own, partial(_number, column))) for title, own in figures),
+        (" or ".join(["missing", *bins.codes]), missing),
     ]
 
 
 def _said(figure: Figure, written: Any) -> tuple[str, str]:
     if figure.value is None:
         return "too few people", ""
+    if figure.low is None and figure.high is None:
+        return written(figure.value), "(no interval)"
     low, high = ("?" if end is None else written(end) for end in (figure.low, figure.high))
     return written(figure.value), f"({low} to {high})"
 
@@ -69,7 +77,9 @@ def _said(figure: Figure, written: Any) -> tuple[str, str]:
 def _number(column: ColumnProfile, value: float) -> str:
     if column.type == "date":
         return f"{moment_of(float(np.clip(value, ERAS[0], ERAS[-1] - 1))):%Y-%m-%d}"
-    return f"{value:,.0f}" if abs(value) >= 100 or value % 1 == 0 else f"{value:#.3g}"
+    value, sign = (100 * value, "%") if column.style and "%" in column.style.mark else (value, "")
+    digits = f"{abs(value):,.0f}" if abs(value) >= 100 or value % 1 == 0 else f"{abs(value):#.3g}"
+    return "\N{MINUS SIGN}" * (value < 0) + digits + sign  # a spreadsheet would take a hyphen for a formula's start
 
 
 def _bars(column: ColumnProfile) -> tuple[list[float], str, str]:

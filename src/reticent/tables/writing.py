@@ -1,6 +1,7 @@
 """Writing a table of answers. Text stays text: no label becomes a formula, a link or a number."""
 
 import csv
+import datetime
 import io
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pandas as pd
 from reticent.errors import InputError
 from reticent.tables.cells.values import parse_numbers, text_array
 
+TYPED_FORMATS = (".xlsx", ".parquet")  # whose cells can be dates
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ROWS_IN_A_SHEET, _CHARACTERS_IN_A_CELL = 2**20 - 1, 32_767
 
@@ -42,7 +44,7 @@ def as_csv(frame: pd.DataFrame, separator: str = ",", *, escape_formulas: bool =
 
     An apostrophe goes before any text that a spreadsheet would run as a formula.
     """
-    cells = pd.unique(frame.select_dtypes(exclude="number").to_numpy().ravel())
+    cells = pd.unique(frame.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel())
     labels = [cell for cell in cells if isinstance(cell, str)]
     if escape_formulas and (escaped := {text: f"'{text}" for text in [*labels, *frame.columns] if _may_run(text)}):
         frame = frame.replace(escaped).rename(columns=escaped)
@@ -68,12 +70,14 @@ def _workbook(frame: pd.DataFrame) -> bytes:
     import xlsxwriter
 
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+    with xlsxwriter.Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
         sheet = book.add_worksheet("answers")
         for place, (name, cells) in enumerate(frame.items()):
             sheet.set_column(place, place, max(12, min(len(name) + 2, 40)))
-            for row, cell in enumerate([name, *cells.to_numpy(object, na_value=np.nan)]):
-                if isinstance(cell, str) or np.isinf(cell):
+            for row, cell in enumerate([name, *cells.astype(object).where(cells.notna(), np.nan)]):
+                if isinstance(cell, bool | datetime.date):
+                    sheet.write(row, place, cell)
+                elif isinstance(cell, str) or np.isinf(cell):
                     sheet.write_string(row, place, str(cell))
                 elif cell == cell:
                     sheet.write_number(row, place, cell)

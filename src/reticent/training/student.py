@@ -102,7 +102,8 @@ def _with_odds_ratios(run: Run, recipe: TrainingSettings, reference: Reference, 
     """It is not calibrated afterwards, since the intervals are about the fit itself."""
     from reticent.training.odds_ratios.fit import fit
 
-    (outcome,), reference = run.outcomes, scorecard_columns(run, reference)
+    (outcome,) = run.outcomes
+    reference = scorecard_columns(run, with_special_codes(run, reference, reference.encoder.names))
     if len(outcome.counts) != 2:
         raise InputError(f"Odds ratios need two classes, and {outcome.target.name!r} has {len(outcome.counts)}.")
     reference, found = fit(run, reference, outcome, run.budget.share_left, recipe.gamma)

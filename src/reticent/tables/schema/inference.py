@@ -36,10 +36,16 @@ _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|mrn|ssn|nbr|key|index)$|[a-
 _CODE_NAME = re.compile(
     r"(^|[\W_])(?i:id|cd|code|zip|zipcode|postcode|icd|drg|dx|diag|diagnosis|cpt|mcc|naics|sic)[\d_]*$|[a-z](Code|I[dD])$"
 )
+# As in age_at_diagnosis.
+_AMOUNT_NAME = re.compile(r"(?i)(^|[\W_])(age|(day|week|month|year)s?|time|date|since|n|num|number|count)[\W_]")
 
 
 def is_named_like_identifier(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(name))
+
+
+def is_named_like_code(name: str) -> bool:
+    return bool(_CODE_NAME.search(name)) and not _AMOUNT_NAME.search(name)
 
 
 def cell_kinds(table: Table, name: str) -> np.ndarray:
@@ -103,7 +109,7 @@ class Mix:
 
     @property
     def may_be_codes(self) -> bool:
-        return self.holds(0.01, CODE) or bool(_CODE_NAME.search(self.name))
+        return self.holds(0.01, CODE) or is_named_like_code(self.name)
 
     @property
     def needs_values(self) -> bool:

@@ -249,15 +249,17 @@ class _Solver:
         A category goes whole, since a level without a term would become part of its reference.
         """
         terms, kept, dropped = self.terms.terms, list(range(self._size)), []
-        is_level = np.array([term.value not in (None, MISSING) for term in terms])
+        numbers = {term.column for term in terms if term.per}
+        is_level = np.array([term.value not in (None, MISSING) and term.column not in numbers for term in terms])
         while len({terms[place].column for place in kept[:-1]}) > 1:
             ratios, mixes = scipy.linalg.eigh(spread[np.ix_(kept, kept)], expected[np.ix_(kept, kept)])
             if ratios[0] > _COLLINEAR:
                 break
             term = terms[worst := kept[int((np.abs(mixes[:-1, 0]) / (1 + is_level[kept[:-1]])).argmax())]]
-            gone = [worst] if term.value == MISSING else [p for p in kept[:-1] if terms[p].column == term.column]
+            is_mark = term.value == MISSING
+            gone = [worst] if is_mark else [p for p in kept[:-1] if terms[p].column == term.column]
             kept = [place for place in kept if place not in gone]
-            dropped.append(f"{term.column} {MISSING}" if term.value == MISSING else term.column)
+            dropped.append(f"{term.column} {MISSING}" if is_mark else term.column)
         if dropped:
             self._run.note(f"It has no term for {listing(dropped, 8)}: at this epsilon, the other terms say the same.")
             known = np.linalg.inv(self._whiten @ self._whiten.T)

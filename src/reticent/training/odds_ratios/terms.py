@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from reticent.errors import InputError, listing
-from reticent.features.columns import CategoryEncoding, Encoding, NumberEncoding
+from reticent.features.columns import CategoryEncoding, DateEncoding, Encoding, NumberEncoding
 from reticent.features.encoding import Encoder
 from reticent.features.exact import product, snap
 from reticent.features.levels import typical_rows
@@ -19,6 +19,7 @@ from reticent.profiles.reference import Reference
 from reticent.runs.run import Run
 from reticent.tables import Table
 from reticent.tables.cells.numerals import PRESSURES
+from reticent.tables.cells.values import SPECIAL_CODES, parse_numbers, text_array
 from reticent.targets.outcome import Outcome
 
 EVENTS_FOR_A_TERM = 15  # expected, of the rarer class
@@ -77,32 +78,33 @@ class Terms:
 
 def _number(column: NumberEncoding, rows: Table, least_share: float) -> tuple[NumberEncoding, list[Term], np.ndarray]:
     unit = "" if column.unit == PRESSURES else column.unit
+    codes = tuple(word for word in column.words if parse_numbers(text_array([word]))[0] in SPECIAL_CODES)
     plain = NumberEncoding(
-        column.name,
-        column.knots[[0, -1]],
-        column.heights[[0, -1]],
-        column.mean,
-        column.scale,
-        column.fill,
-        False,
-        unit=unit,
+        column.name, column.knots[[0, -1]], column.heights[[0, -1]], column.mean, column.scale, 0, False, unit=unit
     )
-    numbers, ends = plain.numbers(rows), plain.knots
-    values, counts = np.unique(present := numbers[~np.isnan(numbers)], return_counts=True)
+    numbers = (plain := replace(plain, words=codes)).numbers(rows)
+    values, counts = np.unique(
+        present := numbers[~np.isnan(numbers) & (plain.word_codes(rows) < 0)], return_counts=True
+    )
     if len(present) - counts.max(initial=0) < max(least_share * len(rows), 1):
         return plain, [], np.zeros(0)
-    per = float(np.ptp(values))
+    per, ends, fill = float(np.ptp(values)), values[[0, -1]], float(np.median(present))
     if len(values) > 2:
         per = max(10.0 ** round(math.log10(present.std()) - 0.2), not (values % 1).any())
-        ends = ends + _ROOM * np.ptp(ends) * np.array([-1, 1])
-        ends[0] = max(ends[0], 0) if plain.knots[0] > 0 else ends[0]
-    has_blanks = 1 - len(present) / len(rows) >= least_share
+        low, high = np.quantile(present, [0.001, 0.999])
+        ends = np.array([low, high]) + _ROOM * (high - low or per) * np.array([-1, 1])
+        ends[0] = max(ends[0], 0) if values[0] > 0 else ends[0]
+    marks = [MISSING] * bool(np.isnan(numbers).mean() >= least_share) + list(codes)
+    measure = "days" if isinstance(column, DateEncoding) else unit
     terms = [
-        Term(column.name, None, float(per), None),
-        *[Term(column.name, MISSING, None, f"{column.fill:.3g}")] * has_blanks,
+        Term(column.name, None, float(per), None, measure),
+        *(Term(column.name, mark, None, f"{fill:.3g}") for mark in marks),
     ]
-    plain = replace(plain, knots=ends, heights=(ends - column.fill) / per, marks_missing=bool(has_blanks))
-    return plain, terms, np.eye(len(terms) + 1, len(terms))
+    plain = replace(plain, knots=ends, heights=(ends - fill) / per, fill=fill, marks_missing=MISSING in marks)
+    # A code's row has the usual amount, and its own term.
+    block = np.eye(len(terms) + 1, len(terms))
+    block[len(terms) - len(codes) : -1, 0] = -np.interp(list(map(float, codes)), plain.knots, plain.heights)
+    return plain, terms, block
 
 
 def _category(
