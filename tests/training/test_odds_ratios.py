@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy.special import expit
 from starlette.testclient import TestClient
 
@@ -35,11 +36,15 @@ def trained(rows, **options):
 
 
 def test_terms_are_in_the_users_units_and_reach_every_output(cli):
-    model = trained(patients(8000), out="model")
+    model = trained(rows := patients(8000), out="model")
+    cells = sm.add_constant(pd.get_dummies(rows[["age", "ward"]], drop_first=True, dtype=float))
+    plain = np.exp(sm.Logit(rows.died == "yes", cells).fit(disp=False).params * [1, 10, 1, 1])
     age, lung, other = cli("explain model --json --plot forest.png").json["terms"]
-    assert (age["column"], age["value"], age["per"]) == ("age", None, 10) and age["low"] < np.exp(0.4) < age["high"]
+    assert (age["column"], age["value"], age["per"]) == ("age", None, 10) and age["low"] < plain.age < age[
+        "high"
+    ] < 1.65
     assert (lung["value"], lung["reference"], lung["per"]) == ("lung", "heart", None)
-    assert lung["low"] < np.exp(0.7) < lung["high"] < 2.8 and other["low"] < 1 < other["high"]
+    assert lung["low"] < plain.ward_lung < lung["high"] < 2.8 and other["low"] < 1 < other["high"]
     risks = model.answer(pd.DataFrame({"age": [50, 60], "ward": "heart"})).by_target["died"].scores
     assert np.divide(*(risks[::-1, 1] / risks[::-1, 0])) == pytest.approx(age["odds_ratio"], rel=1e-5)
     assert "ward: lung against heart" in cli("explain model").out and Path("forest.png").stat().st_size > 5000
