@@ -79,7 +79,7 @@ def _number(column: ColumnProfile, value: float) -> str:
         return f"{moment_of(float(np.clip(value, ERAS[0], ERAS[-1] - 1))):%Y-%m-%d}"
     value, sign = (100 * value, "%") if column.style and "%" in column.style.mark else (value, "")
     digits = f"{abs(value):,.0f}" if abs(value) >= 100 or value % 1 == 0 else f"{abs(value):#.3g}"
-    return "\N{MINUS SIGN}" * (value < 0) + digits + sign  # a spreadsheet would take a hyphen for a formula's start
+    return "\N{MINUS SIGN}" * bool(value < 0) + digits + sign  # a spreadsheet would take a hyphen for a formula's start
 
 
 def _bars(column: ColumnProfile) -> tuple[list[float], str, str]:
