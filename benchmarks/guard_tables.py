@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from page import show
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -49,11 +50,11 @@ def trial(rows, seed):
     plain = plain_logistic().fit(train.drop(columns=label), train[label].astype(str) == answers.classes[1])
     figures = {
         "unlimited": found.max_queries == np.inf,
-        "no response": 100 * (1 - answered.mean()),
-        "right if answered": 100 * (answers.codes == is_second)[answered].mean(),
-        "rarer verdict": 100 * np.bincount(answers.codes[answered], minlength=2).min() / len(test),
+        "No response": 100 * (1 - answered.mean()),
+        "Right, of those answered": 100 * (answers.codes == is_second)[answered].mean(),
+        "Given the rarer answer": 100 * np.bincount(answers.codes[answered], minlength=2).min() / len(test),
         "AUC": 100 * roc_auc_score(is_second, answers.scores[:, 1]),
-        "plain AUC": 100 * roc_auc_score(is_second, plain.decision_function(test.drop(columns=label))),
+        "Plain logistic AUC": 100 * roc_auc_score(is_second, plain.decision_function(test.drop(columns=label))),
         "seconds": seconds,
     }
     if given.halving:  # a guard on an eighth of the rows says how many would halve its rate, and gets them
@@ -69,15 +70,14 @@ parser = argparse.ArgumentParser()
 parser.add_argument("data", type=Path)
 parser.add_argument("--model", default="logistic")
 parser.add_argument("--tables", nargs="+", default=PEOPLE.split())
-parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
+parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
 parser.add_argument("--halving", action="store_true")
-given = parser.parse_args()
+given, printed = parser.parse_args(), {}
 with tempfile.TemporaryDirectory() as scratch:
     for name in given.tables:
         table = pd.read_csv(given.data / f"{name}.csv.gz")
         trials = pd.DataFrame([trial(table, seed) for seed in given.seeds])
-        means = ", ".join(f"{figure} {value:.2f}" for figure, value in trials.mean().items())
-        loss = (trials["plain AUC"] - trials["AUC"]).max()
-        print(
-            f"{name}: {means}; at worst, no response {trials['no response'].max():.1f}, AUC lost {loss:.2f}", flush=True
-        )
+        cells = {figure: f"{value:.1f}" for figure, value in trials.mean().items()}
+        cells["No response"] += f" ({trials['No response'].max():.1f})"
+        printed[name] = cells
+show("Table", printed)

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from page import show
 from panel import table
 from scipy import stats
 from sklearn.metrics import roc_auc_score
@@ -49,7 +50,7 @@ def measure(data: Path, name: str, seed: int) -> dict:
             **options,
         )
     if guard.band.has_band:
-        found["guard's no response"] = np.mean(guard.answer(whole).statuses != "answered")
+        found["abstained"] = np.mean(guard.answer(whole).statuses != "answered")
     (head,) = student.heads
     model, rows = head.model, read_table(whole, "the population")
     values, labels = Terms(student.encoder, model.terms, model.basis).values(rows), head.target.codes(rows)
@@ -88,7 +89,19 @@ def main() -> None:
     threadpool_limits(1)
     jobs = [(name, seed) for name in args.tables for seed in range(args.runs)]
     runs = pd.DataFrame(ProcessPoolExecutor().map(partial(measure, args.data), *zip(*jobs, strict=True)))
-    print(runs.groupby("table", sort=False).mean().round(3).to_string())
+    rows = {
+        name: {
+            "Terms": f"{own.terms:.0f}",
+            "Runs with intervals": f"{own.given:.0%}",
+            "Coverage": f"{own.coverage:.1%}",
+            "Width": f"{own.width:.1f}, {own.widest:.1f}",
+            "AUC": f"{100 * own.auc:.1f} ({100 * own['plain auc']:.1f})",
+            "Private guard: no response": f"{own.abstained:.1%}",
+            "Band failed": f"{own['band fails']:.0%} ({own['on the plain fit']:.0%})",
+        }
+        for name, own in runs.groupby("table", sort=False).mean().iterrows()
+    }
+    show("Table", rows)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from page import show
 from scipy.special import expit, softmax
 from scores import score
 from threadpoolctl import threadpool_limits
@@ -141,14 +142,17 @@ def main() -> None:
     runs = pd.DataFrame(workers.map(partial(measure, args.data), *zip(*jobs, strict=True)))
     if args.save:
         runs.to_csv(args.save, index=False)
-    print("| Table |", *(f"ε = {epsilon:g} |" for epsilon in args.epsilon), "Opacus | DP-EBM | Not private | Seconds |")
-    print("|---" * (len(args.epsilon) + 5) + "|")
+    rows = {}
     for name, own in runs.groupby("table", sort=False):
-        cells = [
-            f"{100 * some.mean():.1f} ({100 * some.min():.1f})" for _, some in own.groupby("epsilon")[args.measure]
-        ]
-        others = [figure or "" for figure in (*PEERS.get(name, (None, None)), baselines.get(name))]
-        print("|", " | ".join(map(str, [name, *cells, *others, f"{own.seconds.mean():.1f}"])), "|")
+        rows[name] = {
+            f"ε = {epsilon:g}": f"{100 * some.mean():.1f}" + f" ({100 * some.min():.1f})" * (epsilon == 1)
+            for epsilon, some in own.groupby("epsilon")[args.measure]
+        }
+        others = zip(
+            ("Opacus", "DP-EBM", "Not private"), (*PEERS.get(name, (None, None)), baselines.get(name)), strict=True
+        )
+        rows[name] |= {peer: str(figure or "") for peer, figure in others} | {"Seconds": f"{own.seconds.mean():.1f}"}
+    show("Table", rows)
 
 
 if __name__ == "__main__":

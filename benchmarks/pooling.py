@@ -7,13 +7,13 @@ Scores are on the public and test rows of the usual split together.
 """
 
 import argparse
-import json
 import logging
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from page import show
 from sklearn.metrics import log_loss, roc_auc_score
 
 import reticent
@@ -57,12 +57,12 @@ def months(trial: Trial, epsilon: float) -> dict[str, np.ndarray]:
     """Each month's table holds everyone so far. The ledger leaves out those who have spent their cap."""
     rows, model = trial.private.assign(person=trial.private.index), None
     trial.ledger.set_cap("months", 1, DELTA, per_unit=True)
-    scores = {"whole": trial.score(trial.train(trial.private, "whole"))}
+    scores = {"One run on everyone": trial.score(trial.train(trial.private, "whole"))}
     for month in range(1, MONTHS + 1):
         so_far = rows[: len(rows) * month // MONTHS]
         model = trial.train(so_far, "months", epsilon, 1e-6, unit="person", start_from=model)
         if month in (1, 3, 6, MONTHS):
-            scores[f"month {month}"] = trial.score(model)
+            scores[f"Month {month}"] = trial.score(model)
     assert (model.receipt.epsilon, model.receipt.delta) == (1, DELTA)
     return scores
 
@@ -72,7 +72,7 @@ def sites(trial: Trial, order_by: str | None, rounds: tuple[float, ...]) -> dict
     parts = [rows.iloc[part] for part in np.array_split(np.arange(len(rows)), SITES)]
     classes = {"classes": sorted(set(trial.test["label"]))} if order_by else {}  # the young seldom die
     alone = [trial.train(part, f"alone {site}", **classes) for site, part in enumerate(parts)]
-    scores = {"one site": trial.score(*alone), "one round": trial.score(reticent.pool(alone))}
+    scores = {"one site": trial.score(*alone), "Pooled once": trial.score(reticent.pool(alone))}
     for name, source in (
         {"a site's profile": parts[0], "a profile of all": rows}.items() if trial.public is None else ()
     ):
@@ -88,7 +88,7 @@ def sites(trial: Trial, order_by: str | None, rounds: tuple[float, ...]) -> dict
     return (
         scores
         | ({"two rounds": trial.score(pooled)} if pooled else {})
-        | {"whole": trial.score(trial.train(rows, "whole"))}
+        | {"The whole table": trial.score(trial.train(rows, "whole"))}
     )
 
 
@@ -106,6 +106,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.getLogger("reticent").setLevel(logging.ERROR)
     rounds = () if args.one_round else ROUNDS
+    rows = {}
     for table in args.table:
         trials = []
         for seed in args.seed * args.repeats:
@@ -113,12 +114,9 @@ def main() -> None:
                 trial = Trial(args.data, table, seed, scratch, has_public_rows=args.public)
                 by = AGES[table] if args.by_age else None
                 trials.append(months(trial, args.epsilon) if args.story == "months" else sites(trial, by, rounds))
-        line: dict[str, object] = {"table": table, "trials": len(trials)}
-        for name in trials[0]:
-            areas, losses = np.array([scores[name] for scores in trials]).T
-            error = areas.std(ddof=1) / len(areas) ** 0.5 if len(areas) > 1 else 0
-            line[name] = {"auc": round(areas.mean(), 2), "error": round(error, 2), "log_loss": round(losses.mean(), 4)}
-        print(json.dumps(line), flush=True)
+        label = table + ", by age" * args.by_age
+        rows[label] = {name: f"{np.mean([scores[name][0] for scores in trials]):.1f}" for name in trials[0]}
+    show("Table", rows)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from page import show
 from scores import score
 from splits import load_split
 
@@ -54,13 +55,18 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", default=[*PEOPLE.split(), "diabetes130"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--runs", type=int, default=1, help="for each seed, each with fresh noise")
-    parser.add_argument("--model", help="as for train, such as scorecard")
     args = parser.parse_args()
     logging.getLogger("reticent").setLevel(logging.ERROR)
+    rows = {}
     for name in args.tables:
-        runs = 100 * pd.DataFrame(measure(args.data, name, seed, args.model) for seed in args.seeds * args.runs)
-        means = ", ".join(f"{key} {value:.1f}" for key, value in runs.mean().items())
-        print(f"{name:15} {means}; each AUC {runs.auc.round(1).tolist()}", flush=True)
+        card, default = (
+            100 * pd.DataFrame(measure(args.data, name, seed, model) for seed in args.seeds * args.runs).mean()
+            for model in ("scorecard", None)
+        )
+        rows[name] = {"Scorecard": f"{card.auc:.1f}"}
+        if "worst tenth" in default:
+            rows[name]["Worst tenth"] = f"{default['worst tenth']:.1f} ({default['by chance']:.1f})"
+    show("Table", rows)
 
 
 if __name__ == "__main__":

@@ -128,7 +128,7 @@ def _buy_means(
             max(_moments(_in_group(bins, coarse[name], counts[name], place))[1] / scale, 0.5) ** 2 * size + tail * limit
         )
         deviation = math.sqrt(noise**2 + spread + (mean * sigma) ** 2 * len(counts[name][place]))
-        width = half_width(deviation, tail + blur / 2) / size
+        width = half_width(deviation, tail + blur) / size
         value, low, high = (float(centre + scale * end) for end in (mean, mean - width, mean + width))
         # If nearly everyone has one value, the few others may be of any size. So may those of a tail that goes on.
         present, noise_of_all = bins.counts[:-1], bins.sigma * math.sqrt(len(bins.lows))
