@@ -217,3 +217,11 @@ def test_a_row_that_the_fit_has_no_evidence_on_gets_no_answer():
 def test_copies_of_rows_do_not_narrow_the_band():
     rows, test = defaults(600, 0), defaults(3000, 1)
     assert no_response(guard(pd.concat([rows] * 10)), test) == pytest.approx(no_response(guard(rows), test), abs=0.03)
+
+
+def test_dormant_accounts_are_no_copies_of_each_other():
+    generator = np.random.default_rng(0)
+    amounts = generator.gamma(2, 1, (3000, 2)).round(3) * (generator.random((3000, 1)) < 0.7)
+    rows = pd.DataFrame(amounts, columns=["a", "b"])
+    rows["y"] = (generator.random(3000) < 0.2 * rows.a.clip(upper=4)) * 1
+    assert "copies" not in reticent.guard(rows, target="y", dataset="d").defence.note

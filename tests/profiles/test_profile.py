@@ -143,6 +143,7 @@ def test_no_unit_moves_a_release_by_more_than_its_sensitivity(monkeypatch):
     ("first", "other"),
     [
         ("Ann Smith,ann@example.org,Huntington disease", "Person {0},{0}@example.org,{1}"),
+        ("Ann Smith,refused,not measured,HIV", "Person {0},{0},{0},{1}"),
         ("Ann Smith,>89,flu", "Person {0},{0},{1}"),
         ("Ann Smith,NA,Huntington disease", "Person {0},{0},{1}"),
     ],

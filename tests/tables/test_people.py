@@ -210,3 +210,33 @@ def test_subtotals_are_refused_and_a_category_of_that_name_is_not():
     refused_for_free("rows.csv", "Line 52 .* is a subtotal")
     rows.replace({"other": "Subtotal"}).to_csv("rows.csv", index=False)
     train("rows.csv")
+
+
+@pytest.mark.parametrize("name", ["patient_mrn", "patient_id_x", "hashed_patient_id_v2", "child_id"])
+def test_other_names_of_a_persons_id_and_an_index_choose_the_unit(name):
+    assert train(ROWS.assign(**{name: THRICE}).set_index(name)).receipt.unit == name
+
+
+@pytest.mark.parametrize("name", ["uniquepid", "DESYNPUF_ID", "patient_name"])
+def test_an_unknown_id_is_refused_however_many_rows_each_has(name):
+    refused_for_free(loans(6000, 0).assign(**{name: np.arange(6000) // 10}), "looks like people's ids")
+
+
+def test_many_products_are_no_people():
+    assert train(loans(6000, 0).assign(product_id=np.arange(6000) // 10)).receipt.unit is None
+
+
+def test_public_copies_are_found_in_other_spellings_and_by_their_ids():
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(1200) % 300, "D")
+    rows = ROWS.assign(day=days.strftime("%Y-%m-%d"), owner=ROWS.home == "owns", row=np.arange(1200))
+    copy = rows[:400].assign(day=rows.day + " 00:00:00", owner=rows.owner * 1, row=rows.row + 5000)
+    refused_for_free(rows, "also private rows", public=copy)
+    visits = ROWS.assign(patient_id=THRICE)
+    refused_for_free(visits[::2], "in both the public rows and the private", public=visits[1::2])
+
+
+def test_two_snapshots_of_one_table_are_refused():
+    for snapshot in (1, 2):
+        Path(f"loans/snapshot={snapshot}").mkdir(parents=True)
+        ROWS.to_parquet(f"loans/snapshot={snapshot}/part.parquet")
+    refused_for_free("loans", "same rows")

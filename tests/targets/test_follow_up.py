@@ -154,6 +154,23 @@ REFUSED = {
         lambda rows: rows.assign(months=rows.months.astype(str).mask(rows.score > 0, "-")),
         {"task": "regression", "target": "months"},
     ),
+    "no zeros, so they may": (
+        lambda rows: rows.assign(months=rows.months.mask(rows.score > 0)),
+        {"task": "regression", "target": "months"},
+    ),
+    "Subtract the date": (lambda rows: rows.assign(months=20170301 + rows.months.round() % 28), SURVIVAL),
+    "too high": (lambda rows: rows.assign(months=rows.months * rows.ended), SURVIVAL),
+    "may or may not": (lambda rows: rows.assign(ended=rows.ended + 1), SURVIVAL),
+    "watched from the start": (
+        lambda rows: rows.assign(joined=(rows.months / 2).where(rows.score > 0)),
+        SURVIVAL | {"entry": "joined"},
+    ),
+    "every period": (
+        lambda rows: pd.concat(
+            [rows.assign(start=0, months=rows.months / 2), rows.assign(start=rows.months / 2)]
+        ).reset_index(names="person"),
+        SURVIVAL | {"entry": "start", "unit": "person"},
+    ),
     "on other rows": (
         lambda rows: pd.concat([rows[["score"]], rows[["ended"]]]).reset_index(names="person"),
         {"target": "ended", "unit": "person"},
@@ -187,8 +204,75 @@ def test_a_code_for_an_unknown_label_is_no_class(code, ledger):
     assert not ledger.accounts()
 
 
-def test_words_and_digits_for_yes_and_no_are_two_classes():
+@pytest.mark.parametrize("words", [("0", "1"), ("N", "Y")])
+def test_spellings_of_yes_and_no_are_two_classes(words):
     rows = cohort(9)[0][["score", "ended"]]
-    rows["ended"] = np.take(["0", "1", "no", "Yes"], rows.ended + 2 * (np.arange(len(rows)) % 2))
+    rows["ended"] = np.take([*words, "no", "Yes"], rows.ended + 2 * (np.arange(len(rows)) % 2))
     (target,) = trained(rows, target="ended").targets
     assert len(target.classes) == 2 and (target.codes(reticent.tables.read_table(rows, "")) >= 0).all()
+
+
+def test_the_observed_risk_counts_all_of_a_persons_periods():
+    rows, times, _ = cohort(10, 3000)
+    periods = rows.reset_index(names="person").merge(pd.DataFrame({"start": np.arange(60)}), "cross")
+    periods = periods.query("start < months").eval("ended = ended * (months <= start + 1)")
+    periods["months"] = np.minimum(periods.months, periods.start + 1)
+    model = trained(periods, **SURVIVAL, unit="person", entry="start")
+    found = observed(model, periods, 24)
+    assert found.low < (times <= 24).mean() < found.high < found.low + 0.25
+
+
+def test_with_age_as_the_time_there_is_no_risk_before_anyone_was_watched():
+    generator = np.random.default_rng(0)
+    score, joined = generator.normal(size=8000), generator.uniform(50, 80, 8000)
+    died = 85 + 10 * np.log(np.exp((joined - 85) / 10) + generator.exponential(size=8000) * np.exp(-0.7 * score))
+    left = joined + generator.uniform(5, 15, 8000)
+    rows = pd.DataFrame({"score": score, "joined": joined, "months": np.minimum(died, left), "ended": died <= left})
+    model = trained(rows, **SURVIVAL, entry="joined")
+    truth = -np.expm1((np.exp(-3.5) - np.exp(-1)) * np.exp(0.7 * score)).mean()
+    assert not risk(model, rows, 45).any() and risk(model, rows, 75).mean() == pytest.approx(truth, abs=0.06)
+
+
+def test_a_monotone_column_keeps_its_unit_and_a_credit_its_sign():
+    rows = cohort(11)[0]
+    kilos, pounds = (
+        rows.assign(score=[f"{(75 + 12 * z) * k:.1f} {u}" for z in rows.score]) for k, u in ((1, "kg"), (2.2046, "lb"))
+    )
+    model = trained(kilos[["score", "ended"]], target="ended", increasing="score")
+    first, second = (model.answer(own).by_target["ended"].scores for own in (kilos, pounds))
+    assert second == pytest.approx(first, abs=0.01) and np.ptp(first) > 0.3
+    cells = reticent.tables.read_table(pd.DataFrame({"owed": ["1,234.50 CR", "20.00 DR"]}), "")
+    assert cells.numbers("owed").tolist() == [-1234.5, 20]
+
+
+def test_a_scale_that_is_labelled_at_its_ends_stays_numbers():
+    import pyreadstat
+
+    labels = {"pain": {0: "none", 10: "worst", 99: "not asked"}, "sex": {1: "male", 2: "female"}}
+    pyreadstat.write_sav(pd.DataFrame({"pain": [0.0, 4, 10, 99], "sex": 1.0}), "pain.sav", variable_value_labels=labels)
+    table = reticent.tables.read_table("pain.sav", "")
+    assert table.text("pain").to_pylist() == ["0", "4", "10", "not asked"] and table.text("sex")[0].as_py() == "male"
+
+
+@pytest.mark.parametrize(
+    ("here", "there"),
+    [({"smokes": 0}, {"smokes": 1}), ({"Weight (kg)": 70}, {"weight_lb": 150})],
+)
+def test_sites_that_code_a_column_differently_are_not_pooled(here, there):
+    rows = cohort(12, 3000)[0][["score", "ended"]]
+    sites = (rows.assign(**{name: least + np.arange(3000) % 2 for name, least in own.items()}) for own in (here, there))
+    with pytest.raises(InputError, match="--same-units"):
+        reticent.pool([trained(site, target="ended") for site in sites])
+
+
+@pytest.mark.parametrize(
+    ("codes", "options"), [(("997", "998", "999"), {}), (("ND", "XX", "98"), {"decreasing": "score"})]
+)
+def test_each_code_among_numbers_gets_its_own_risk(codes, options):
+    generator = np.random.default_rng(0)
+    kind, amounts = generator.choice(4, 8000, p=[0.1, 0.1, 0.1, 0.7]), generator.integers(0, 84, 8000)
+    risks = np.where(kind < 3, np.take([0.1, 0.5, 0.85, 0], kind), 0.7 - amounts / 150)
+    rows = pd.DataFrame({"score": np.where(kind < 3, np.take([*codes, ""], kind), amounts.astype(str))})
+    model = trained(rows.assign(ended=generator.random(8000) < risks), target="ended", **options)
+    found = model.answer(pd.DataFrame({"score": codes})).by_target["ended"].scores[:, 1]
+    assert found == pytest.approx([0.1, 0.5, 0.85], abs=0.1)

@@ -162,6 +162,16 @@ def copied(rows, generator):
     return rows.assign(case=[f"c{number}" for number in range(len(rows))])
 
 
+def by_month(rows, generator):
+    """Each row with each of up to twelve months."""
+    rows = rows.loc[rows.index.repeat(generator.integers(4, 13, len(rows)))]
+    return rows.assign(c=rows.groupby(level=0).cumcount() / 4 - 1)
+
+
+def sorted_visits(rows, generator):
+    return rows.assign(patient_id=np.arange(len(rows)) // 3).sort_values(["patient_id", "y"])
+
+
 def rare_levels(rows, generator):
     return {"town": generator.choice([f"t{number}" for number in range(41)], len(rows), p=[0.6] + [0.01] * 40)}
 
@@ -198,6 +208,8 @@ CASES = [
     band_case("rare group", RARE_GROUP),
     band_case("lognormal tail", LONG_TAIL),
     band_case("copies with ids", replace(PLAIN, rows=600), spoil=copied),
+    band_case("copies that differ in a month", replace(PLAIN, rows=600), 8, False, spoil=by_month),
+    band_case("visits sorted by their outcome", PLAIN, 8, False, spoil=sorted_visits),
     band_case("blanks", BLANKS),
     band_case("correlated columns", CORRELATED),
     band_case("rare outcome, automatic threshold", RARE_OUTCOME, 20, False),

@@ -318,10 +318,11 @@ def _require_positive(**values: float | None) -> None:
 
 
 def _labelled_rows(table: Table, task: Task, target: Target) -> LabelledRows:
-    """With a unit, each one's first row: certificates need independent rows."""
+    """With a unit, one random row of each: certificates need independent rows, and a file may be sorted."""
     table = identified_rows(table, task.unit)
     if task.unit:
-        table = table.take(np.unique(Units.of(table, task.unit).of_row, return_index=True)[1])
+        order = np.random.default_rng(0).permutation(len(table))
+        table = table.take(np.sort(order[np.unique(Units.of(table, task.unit).of_row[order], return_index=True)[1]]))
     codes = target.codes(table)
     if (codes < 0).all():
         raise InputError(f"No label in {target.name!r} is among the classes {list(target.classes)}. Check --classes.")

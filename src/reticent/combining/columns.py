@@ -1,6 +1,7 @@
 """One schema for sources whose columns differ, and each source's rows under it."""
 
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -34,7 +35,7 @@ from reticent.tables import (
     spell,
     text_array,
 )
-from reticent.tables.cells.numerals import are_convertible
+from reticent.tables.cells.numerals import UNIT_NAMED, are_convertible
 
 _ROWS, _FEWEST_AMOUNTS = 2500, 20
 
@@ -95,17 +96,27 @@ class Union:
 
 def require_same_scales(sides: Sequence[Side], names: Sequence[str]) -> None:
     """A column that is several times as large at one site, and of the same shape, is likely to be in another unit."""
+    by_stem: dict[str, str] = {}
     for name in names:
+        stem, _, last = re.sub(r"[\W_]+", " ", name).strip().rpartition(" ")
+        other = by_stem.setdefault(stem.casefold(), name) if stem and last.lower() in UNIT_NAMED else name
+        if other != name and not any({name, other} <= set(side.encoder.names) for side in sides):
+            raise InputError(
+                f"{other!r} and {name!r} seem to be one column in two units. Convert it at one site, give it the "
+                "other's name, and train again. If they are different columns, pass --same-units."
+            )
         held = [(s, c) for s in sides for c in s.encoder.columns if c.name == name and type(c) is NumberEncoding]
         for (first, ours), (second, theirs) in itertools.combinations(held, 2):
             if ours.unit and theirs.unit:
                 is_unlike = not are_convertible(ours.unit, theirs.unit)
             else:
-                is_unlike = _are_rescaled(ours.numbers(first.rows), theirs.numbers(second.rows))
+                both = ours.numbers(first.rows), theirs.numbers(second.rows)
+                is_unlike = _are_rescaled(*both) or _are_recoded(*both)
             if is_unlike:
                 raise InputError(
-                    f"{name!r} seems to be in different units in {first.name} and {second.name}. Convert it at one "
-                    "site and train again. If the units are the same, and the people differ, pass --same-units."
+                    f"{name!r} seems to be in different units, or coded differently, in {first.name} and "
+                    f"{second.name}. Convert it at one site and train again. If the units are the same, and the "
+                    "people differ, pass --same-units."
                 )
 
 
@@ -116,6 +127,12 @@ def _are_rescaled(*columns: np.ndarray) -> bool:
     low, high = sorted((np.log(np.quantile(numbers, [0.25, 0.5, 0.75])) for numbers in positive), key=np.sum)
     spreads = np.ptp([low, high], axis=1)
     return bool(high[0] > low[2] and high[1] - low[1] > np.log(2) and spreads.max() < 2 * spreads.min())
+
+
+def _are_recoded(*columns: np.ndarray) -> bool:
+    """Whether a flag is 0 and 1 at one site, and 1 and 2 at the other."""
+    counts = (np.unique(numbers[~np.isnan(numbers)], return_counts=True) for numbers in columns)
+    return {tuple(values[own > 0.03 * own.sum()]) for values, own in counts} == {(0, 1), (1, 2)}
 
 
 def _merged(held: Mapping[int, Column], weights: Sequence[float]) -> tuple[Column, list[int]]:
@@ -205,7 +222,7 @@ def _reference(
             if column.name in own and not isinstance(schema[column.name], NumberColumn | CategoryColumn):
                 if not _are_alike(encodings.setdefault(column.name, column), column):
                     raise InputError(
-                        f"{holders[column.name]} and {side.name} centre the vectors in {column.name!r} differently. "
+                        f"{holders[column.name]} and {side.name} turn {column.name!r} into different vectors. "
                         "Train one model first, and the others with --from it."
                     )
                 holders.setdefault(column.name, side.name)
@@ -217,7 +234,9 @@ def _reference(
 
 def _are_alike(first: Encoding, second: Encoding) -> bool:
     names = [part.name for part in fields(first)]  # type: ignore[arg-type]
-    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in names)
+    return type(first) is type(second) and all(
+        np.array_equal(getattr(first, name), getattr(second, name)) for name in names
+    )
 
 
 # One source's model of one target, on rows like its own, in the terms of the model that is being made.

@@ -151,6 +151,8 @@ def _like_its_sources(
 
 def _class_weights(members: Sequence[SourceModel], weights: np.ndarray, notes: list[str]) -> np.ndarray:
     own = np.array([member.head.class_weights[member.order] for member in members])
+    if (is_set := np.ptp(own, axis=1) > 0).any():  # a model that was given no threshold has no say in it
+        own, weights = own[is_set], weights[is_set] / weights[is_set].sum()
     if (own == own[0]).all():
         return own[0]
     notes.append(f"The models' thresholds or class weights for {members[0].target.name!r} differ, and are averaged.")

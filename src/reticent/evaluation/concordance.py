@@ -107,6 +107,7 @@ def buy_timeline(
 _TABLE_SHARE = 0.3
 _CELLS = np.array([2, 3, 4, 6, 8, 12, 16, 24])  # along each side of the table; they divide the steps
 _SLACK = 0.08  # times the lead, over the number of cells: about the most that their coarseness cost in simulations
+_CROWDED = 0.15  # times the share of pairs that lie in one cell, as do most in a group at high risk
 
 
 class _Pairs(NamedTuple):
@@ -153,7 +154,10 @@ def buy_concordances(
         (first, both), (_, second) = blur**2 * own.slopes @ own.slopes.T
         value = 0.5 + own.lead / 2 + total * reach / pairs - both * is_known
         noise = math.sqrt(((sigma * reach) ** 2 + second_order**2) / pairs**2 + first * second + both**2)
-        sampling, slack = math.sqrt(own.squares) / pairs, _SLACK * abs(own.lead) / cells if is_known else 1
+        censored, events = tables[group]
+        crowded = _CROWDED * (events**2 - blur**2 + events * censored).sum() / pairs
+        sampling = math.sqrt(own.squares) / pairs
+        slack = max(_SLACK * abs(own.lead) / cells, crowded) if is_known else 1
         half = half_width(math.hypot(noise, sampling), slack)
         seen = float(np.clip(value, 0, 1))
         influence = partial(pull, pulls * (np.arange(len(found)) == group)[:, None, None, None] * reach / pairs)

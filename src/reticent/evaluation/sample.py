@@ -13,6 +13,7 @@ from reticent.targets.weights import (
     Weighting,
     buy_rows_each,
     buy_weight_counts,
+    cut_rows,
     cut_weights,
     row_weights,
     weight_column,
@@ -78,6 +79,8 @@ def buy_sample(
     set for the heavy ones. So it gets a lower limit, at the same multiple of its usual weight.
     """
     rows_each = weighting.rows_each or buy_rows_each(data, units)[0]
+    if data.unit:
+        data.tell_operator(partial(cut_rows, data.unit, rows_each))
     if (name := weighting.column) is None:
         return Sample(data, rows_each), []
     found = buy_weight_counts(data, name, units, part, (target.codes, 2) if len(target.classes) == 2 else None)

@@ -21,31 +21,56 @@ _FEWEST_DISTINCT = 50  # rows, for telling how often chance would make two equal
 _COINCIDENCE = 1e-6  # the most chance at which counts with a common factor are put down to copying
 _STRAY_PAIRS = 2  # so few rows that differ in one column may just be near copies
 _NOTICEABLE_SHARE = 0.01
+_MOST_LEFT_AFTER_A_JOIN = 0.7  # of the rows
 
 
 def without_copies(rows: LabelledRows, declared: Mapping[str, Column | None]) -> tuple[LabelledRows, float]:
     """The rows less sure copies; and the factor by which copies among the rest may inflate a fit's variance."""
     schema = infer_schema(rows.table, declared)
-    cells = [_numbered(rows.table, name) for name, column in schema.items() if not isinstance(column, IgnoredColumn)]
+    cells = {name: _numbered(rows.table, name) for name, own in schema.items() if not isinstance(own, IgnoredColumn)}
     # Every column that a copy shares has repeats. One that has none may be an id, whatever it is called.
-    shared = [column for column in cells if column.max() + 1 < len(column)]
-    patterns = pd.factorize(_hashes(shared, len(rows.codes)))[0]
+    shared = {name: column for name, column in cells.items() if column.max() + 1 < len(column)}
+    is_kept, patterns = _originals(rows, shared, np.arange(len(rows.codes)))
+    # A join may have given each copy a column of its own, such as a month.
+    if len(shared) > 2 and is_kept.all():
+        whole = _hashes(list(shared.values()), len(rows.codes))
+        left = {name: len(pd.unique(whole - _hashed(shared[name], place))) for place, name in enumerate(shared)}
+        joined = min(left, key=left.__getitem__)
+        others = {name: column for name, column in shared.items() if name != joined}
+        is_original, _ = _originals(rows, others, np.random.default_rng(0).permutation(len(rows.codes)))
+        is_kept = is_original if is_original.mean() < _MOST_LEFT_AFTER_A_JOIN else is_kept
+    rows = rows.where(is_kept)
+    return rows, _inflation(rows, patterns[is_kept], declared) if len(shared) == len(cells) else 1.0
+
+
+def _originals(
+    rows: LabelledRows, columns: Mapping[str, np.ndarray], order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each row is no sure copy of one before it in this `order`; and a number for each pattern of cells."""
+    patterns = pd.factorize(_hashes(list(columns.values()), len(rows.codes)))[0]
     kinds = pd.factorize(patterns * (rows.codes.max() + 1) + rows.codes)[0]
     firsts, counts = np.unique(kinds, return_index=True, return_counts=True)[1:]
     if (repeats := len(kinds) - len(counts)) == 0:
-        return rows, 1.0
+        return np.ones(len(kinds), dtype=bool), patterns
 
     factor = int(np.gcd.reduce(counts))
-    if len(shared) == len(cells) and (len(counts) - 1) * math.log(factor) > -math.log(_COINCIDENCE):
+    if (len(counts) - 1) * math.log(factor) > -math.log(_COINCIDENCE):
         counts //= factor
     # If chance makes fewer rows equal than this, dropping those too moves a fit by under its standard error.
-    chance = _equal_by_chance([column[firsts] for column in (*shared, rows.codes)])
+    chance = _equal_by_chance([column[firsts] for column in (*columns.values(), rows.codes)])
     if len(firsts) >= _FEWEST_DISTINCT and 2 * chance < min(repeats, len(firsts) ** 0.5):
         has_one_label = np.bincount(patterns[firsts]) == 1  # a copy has its original's label
-        counts[has_one_label[patterns[firsts]]] = 1
-    is_kept = pd.Series(kinds).groupby(kinds).cumcount().to_numpy() < counts[kinds]
-    rows = rows.where(is_kept)
-    return rows, _inflation(rows, patterns[is_kept], declared) if len(shared) == len(cells) else 1.0
+        counts[has_one_label[patterns[firsts]] & ~_are_blank(rows.table.take(firsts), columns)] = 1
+    is_kept = np.empty(len(kinds), dtype=bool)
+    is_kept[order] = pd.Series(kinds[order]).groupby(kinds[order]).cumcount().to_numpy() < counts[kinds[order]]
+    return is_kept, patterns
+
+
+def _are_blank(table: Table, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Whether every amount of a row is 0 or missing, as in a dormant account. Different people share such a row."""
+    fine = (name for name, own in columns.items() if own.max() >= _FEWEST_DISTINCT and not table.vector_shape(name))
+    amounts = [numbers for name in fine if not np.isnan(numbers := table.numbers(name)).all()]
+    return np.asarray(~np.nan_to_num(amounts).any(axis=0)) if amounts else np.zeros(len(table), dtype=bool)
 
 
 def _numbered(table: Table, name: str) -> np.ndarray:

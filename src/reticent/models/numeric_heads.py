@@ -119,7 +119,7 @@ class TimeHead(ValueHead):
 
     ways = "raises the risk", "lowers the risk"
     target: TimeTarget
-    times: np.ndarray  # from 0 to the end of the follow-up
+    times: np.ndarray  # from the start to the end of the follow-up
     baseline: np.ndarray  # the cumulative hazard at each, for a prediction of 0
     survival: np.ndarray  # the share of all rows with no event by each
     slopes: np.ndarray | None = None  # if effects change with time, what a prediction is multiplied by in each piece
@@ -134,6 +134,7 @@ class TimeHead(ValueHead):
 
     def legends(self) -> list[Legend]:
         total = f"The hazard of the event, over a typical row's, is 2 ^ (total / {POINTS_TO_DOUBLE})."
+        total += " That is on average, since the effects change with time." * (self.slopes is not None)
         return [Legend(total, f"Every {POINTS_TO_DOUBLE} points double the hazard.")]
 
     def surprises(self, table: Table) -> np.ndarray:

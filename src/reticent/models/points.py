@@ -169,6 +169,7 @@ def few_levels(column: ColumnPoints, tolerance: float = 0.5) -> list[Level]:
 
 def how_to_read(explanation: Explanation, card: Card) -> str:
     between = "Between two listed numbers the points lie on a straight line, and beyond the ends they stay level."
+    between += f" Where too few people had {MISSING} or {OTHER} to learn from, it scores as a usual value does."
     if not explanation.exact:
         return (
             f"This model is no scorecard, so its points are averages over made-up rows, and do not add up exactly. "

@@ -31,6 +31,7 @@ from reticent.tables import (
 )
 from reticent.tables.cells.dates import ERAS
 from reticent.tables.cells.numerals import UNITS
+from reticent.tables.cells.values import looks_missing, parse_quantities, text_array
 from reticent.tables.schema.inference import (
     CODE,
     DATE,
@@ -113,6 +114,7 @@ def discover(
     """What `known` says about a column is kept. With more `care`, it aims at so many times less noise in ranges."""
     columns = {name: column for name, column in known.items() if column is not None}
     unsure = {name: column for name, column in known.items() if column is None or isinstance(column, NumberColumn)}
+    unsure |= {name: None for name in unsure if known[name] == NumberColumn()}  # its unit has yet to be found
     mixes, numbers = _buy_types(data, unsure, units, care=care)
     undeclared = [name for name, column in known.items() if column is None]
     suspects = {name: numbers.get(name) for name in undeclared if not mixes[name].is_wordy}
@@ -121,6 +123,7 @@ def discover(
     undeclared = [name for name in undeclared if name not in columns and not mixes[name].is_date]
     coded = buy_coded(data, {n: numbers[n] for n in undeclared if n in numbers and not mixes[n].needs_values}, units)
     doubtful = [name for name in undeclared if mixes[name].needs_values or name in coded]
+    doubtful += [name for name in unsure if known[name] and not unsure[name] and mixes[name].holds(0.02, WORD)]
     unlisted = [name for name in known if name in doubtful or known[name] == CategoryColumn()]
     bins: dict[str, Bins] = {**_buy_listed(data, columns, units)}
     words: dict[str, dict[str, int]] = {}
@@ -131,7 +134,10 @@ def discover(
     )
     for name, common in shown.items():
         rare, mix = max(0.0, units - sum(common.values())), mixes.get(name)
-        if mix and mix.is_prose and rare > units / 2:
+        if isinstance(known[name], NumberColumn):
+            are_words = np.isnan(parse_quantities(values := text_array(common))) & ~looks_missing(values)
+            words[name] = {word: common[word] for word in values.filter(are_words).to_pylist()}
+        elif mix and mix.is_prose and rare > mix.filled / 2:
             columns[name] = TextColumn()
         elif (
             mix
@@ -144,7 +150,7 @@ def discover(
         else:
             columns[name] = ALL_RARE
     kept = [name for name in unsure if name not in bins and isinstance(columns.get(name, NumberColumn()), NumberColumn)]
-    numbers |= _second_look(data, {name: known[name] for name in kept}, mixes, units)
+    numbers |= _second_look(data, {name: unsure[name] for name in kept}, mixes, units)
     for name, cut in refine(data, {name: numbers[name] for name in kept if name in numbers}, units, care).items():
         own = words.get(name, dict.fromkeys(cut.kind.words, units / 100))
         bins[name] = replace(cut, kind=replace(cut.kind, words=tuple(own)), word_counts=tuple(own.values()))

@@ -16,8 +16,9 @@ from reticent.tables import Cells, NumberColumn, Table, spell
 from reticent.tables.cells.values import SPECIAL_CODES
 
 # Numbers that are no codes are counted between these edges. Each power of ten has a cell just below it.
-_EDGES = np.r_[0, np.outer(10 ** np.arange(1, 7), [2, 7, 10]).ravel()]
+_EDGES = np.r_[0, np.outer(10 ** np.arange(1, 7), [2, 7, 9, 10]).ravel()]
 _SIGMAS, _LEAST_SHARE = 4, 0.005
+_NEAR, _WORTH_A_LOOK = 0.1, 0.05  # as shares of a code, and of the rows
 
 
 def buy_special_codes(data: PrivateDataset, columns: Mapping[str, str], units: float) -> dict[str, dict[str, float]]:
@@ -37,6 +38,20 @@ def without_codes(codes: Mapping[str, Collection[str]], rows: Table) -> dict[str
         name: pc.if_else(np.isin(rows.numbers(name), list(map(float, own))), "", rows.text(name))
         for name, own in codes.items()
     }
+
+
+def with_a_gap(reference: Reference) -> list[str]:
+    """The columns in which a good part of the public or synthetic rows lie far above the others, near a code."""
+    found = []
+    for name, column in reference.schema.items():
+        if type(column) is NumberColumn and name in reference.encoder.names and not column.words:
+            numbers = np.sort(reference.rows.numbers(name, column.unit))
+            if len(numbers := numbers[~np.isnan(numbers)]) > 1:
+                below, above = np.split(numbers, [np.diff(numbers).argmax() + 1])
+                is_near = (np.abs(SPECIAL_CODES / max(np.median(above), 1) - 1) < _NEAR).any()
+                is_apart = above[0] - below[-1] > np.ptp(below) > 0 and len(above) > _WORTH_A_LOOK * len(numbers)
+                found += [name] * bool(is_near and is_apart)
+    return found
 
 
 def with_special_codes(run: Run, reference: Reference, names: Collection[str]) -> Reference:

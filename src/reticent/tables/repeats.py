@@ -7,11 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reticent.tables.cells.values import looks_missing, parse_numbers
+from reticent.tables.cells.values import looks_missing, parse_numbers, parse_truths
 from reticent.tables.table import Table, is_sparse_matrix
 
 CHANCE = 1e-6  # the most that a sound table is refused with
 _VECTORS_AT_ONCE = 4096
+_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?Z?$"  # which some programs add to a date
 
 
 def row_hashes(table: Table, names: Iterable[str]) -> np.ndarray:
@@ -29,7 +30,10 @@ def cell_hashes(table: Table, name: str) -> np.ndarray:
     if not isinstance(cells, pa.Array):
         return _number_hashes(table.numbers(name))
     encoded = cells.dictionary_encode()
-    hashes = _number_hashes(numbers := parse_numbers(text := encoded.dictionary))
+    numbers = parse_numbers(text := encoded.dictionary)
+    numbers = np.where(np.isnan(numbers), parse_truths(text), numbers)
+    text = pc.replace_substring_regex(text, _MIDNIGHT, "")
+    hashes = _number_hashes(numbers)
     is_word = np.isnan(numbers) & ~looks_missing(text)
     words = pc.utf8_lower(text.filter(is_word)).to_numpy(zero_copy_only=False)
     hashes[is_word] = pd.util.hash_array(words, categorize=False)

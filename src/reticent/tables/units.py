@@ -14,6 +14,7 @@ from reticent.tables.cells.values import looks_missing, respelled
 from reticent.tables.table import Table
 
 _SCIENTIFIC = r"^\d(\.\d+)?e\+\d\d$"  # as R writes 100000
+_GROUPED = r"^\d{1,3}(,\d{3})+$"  # as a spreadsheet may show it
 _WIDEST_NUMBER = 20
 
 
@@ -50,6 +51,7 @@ def folded_ids(spellings: pa.Array) -> pa.Array:
         return spellings
     ids = pc.utf8_lower(pc.utf8_normalize(spellings, "NFKC"))
     ids = pc.replace_substring_regex(ids, r"""^(?:'|=")([^"]*)"?$""", r"\1")  # how a spreadsheet keeps the zeros
+    ids = pc.if_else(pc.match_substring_regex(ids, _GROUPED), pc.replace_substring(ids, ",", ""), ids)
     if pc.any(pc.match_substring_regex(ids, _SCIENTIFIC)).as_py():
         ids = respelled(ids, lambda text: f"{Decimal(text):f}" if re.match(_SCIENTIFIC, text, re.ASCII) else text)
     # Where letters and digits alternate, as in a hexadecimal id, a zero among them is no padding.

@@ -14,7 +14,7 @@ import scipy
 
 from reticent.errors import InputError
 from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
-from reticent.tables import Table, Task, TimeTarget
+from reticent.tables import NumberTarget, Table, Task, TimeTarget
 from reticent.tables.reading.roles import NAME_THE_EVENT
 from reticent.targets.distribution import Distribution, buy_distribution, linear_splines, unit_radius
 from reticent.targets.outcome import Count
@@ -37,6 +37,8 @@ _STEP_AFTER_AN_INSTANT = 3.0
 _DRIFT_SPREAD = 1.0  # of the change in the log-ratios' own spread, from one piece to the next
 _CLEAR_CHANGE = 12.0  # in χ², with the prior's own cost paid
 _ROWS_IN_A_GROUP = 40
+# Follow-up starts when this share of the rows has entered, if that is later than the second share of its length.
+_FIRST_ENTRIES, _LATE_START = 0.02, 0.15
 INSTANT = 1e-6  # the length of a piece that stands for time 0, as a share of the follow-up
 
 
@@ -70,7 +72,7 @@ class Hazards:
 
 @dataclass(frozen=True)
 class Pieces:
-    """The pieces of time, and how a row is counted in them. Rows are followed up to the last edge."""
+    """The pieces of time, and how a row is counted in them. Rows are followed from the first edge to the last."""
 
     target: TimeTarget
     edges: np.ndarray
@@ -87,7 +89,7 @@ class Pieces:
         return np.maximum(np.nan_to_num(self.target.values(rows)), self.edges[1] * self.has_instant)
 
     def is_event(self, rows: Table) -> np.ndarray:
-        return np.asarray((self.target.codes(rows) == 1) & (self.times(rows) <= self.edges[-1]))
+        return np.asarray((self.target.codes(rows) == 1) & self._is_within(self.times(rows)))
 
     def cells(self, rows: Table) -> np.ndarray:
         """An entry counts as the opposite of leaving. So one person's periods add up to one row."""
@@ -95,7 +97,7 @@ class Pieces:
         piece = np.searchsorted(edges[1:-1], times)[:, None] == np.arange(len(edges) - 1)
         is_event, is_other = (
             self.is_event(rows)[:, None],
-            (self.target.is_competing(rows) & (times <= edges[-1]))[:, None],
+            (self.target.is_competing(rows) & self._is_within(times))[:, None],
         )
         leaving = linear_splines(times, edges) * ~(is_event | is_other)
         if self.target.entry:
@@ -119,6 +121,9 @@ class Pieces:
             later = (self._later_leaving() @ baseline)[np.searchsorted(self.edges[1:-1], times)]
             exposures = np.where(self.target.is_competing(rows), later, exposures)
         return np.asarray(exposures - np.interp(np.nan_to_num(self.target.entries(rows)), self.edges, baseline))
+
+    def _is_within(self, times: np.ndarray) -> np.ndarray:
+        return (self.edges[0] <= times) & (times <= self.edges[-1])
 
     def _later_leaving(self) -> np.ndarray:
         """Pieces by edges: when someone who is watched in a piece would have been censored."""
@@ -155,10 +160,10 @@ def _cells(pieces: Pieces, groups: tuple[RowFunction, int] | None, rows: Table) 
 def fit_hazards(
     time: Pieces, whole: LifeTable, split: LifeTable | None, scores: list[np.ndarray], *, bends: bool = False
 ) -> Hazards:
-    """Proportional hazards; or, with `bends`, ones whose ratios change with time, if that fits far better."""
+    """Proportional hazards; or ones whose ratios change with time, if that fits far better."""
     whole, split = time.merged(whole), split and time.merged(split)
     steady, misfit = _fitted(time, whole, split, scores, bends=bends, changes=False)
-    if not bends or len(scores) < 2:
+    if len(scores) < 2:
         return steady
     changing, least = _fitted(time, whole, split, scores, bends=bends, changes=True)
     return changing if misfit - least > _CLEAR_CHANGE else steady
@@ -174,7 +179,7 @@ def _fitted(
     edges, pieces, groups = time.edges, len(time.edges) - 1, len(scores)
     sizes = np.array([len(own) for own in scores]) / sum(map(len, scores)) * max(whole.counts.sum(), whole.sigma)
     samples = np.array([np.quantile(own, (np.arange(_ROWS_IN_A_GROUP) + 0.5) / _ROWS_IN_A_GROUP) for own in scores])
-    rate = max(whole.counts[0, :pieces].sum(), whole.sigma) / sizes.sum() / edges[-1]
+    rate = max(whole.counts[0, :pieces].sum(), whole.sigma) / sizes.sum() / np.ptp(edges)
     cuts, knots = np.cumsum([1, groups, groups, pieces, pieces, groups, groups * pieces]), samples.mean(axis=1)
     spread = float(np.concatenate(scores).std()) + 1e-9
     widths, step_spreads = np.diff(edges), np.full(pieces - 1, _STEP_SPREAD)
@@ -249,7 +254,8 @@ class Times:
         target = task.numeric[name]
         assert isinstance(target, TimeTarget)
         unusable = _buy_unusable(data, target, units.value)
-        edges = _edges(target, buy_distribution(data, target, units.value, 1), units.value * data.budget.mu)
+        start = _buy_first_entry(data, target, units.value) if target.entry else 0
+        edges = _edges(target, buy_distribution(data, target, units.value, 1), units.value * data.budget.mu, start)
         share = data.budget.share_of(purposes.SURVIVAL_CURVE, 1, units.value / 400)
         pieces, purpose = Pieces(target, edges), purposes.SURVIVAL_CURVE.of(f"of {name}")
         table = buy_life_table(data, purpose, share, pieces, np.array([units.value]))
@@ -286,7 +292,8 @@ class Times:
         notes = [f"About {self.unusable:.0f} units are not learnt from: {self.target.why_unusable}."]
         few = f"Few rows have the event in {self.target.event!r}, beside the noise, so expect rough risks."
         is_faint = self.hazards.events < 4 * self.table.sigma * math.sqrt(len(self.edges) - 1)
-        return notes * bool(self.unusable) + [few] * bool(is_faint)
+        late = f"Hardly anyone was watched before {self.edges[0]:g}, so risks are for someone with no event by then."
+        return notes * bool(self.unusable) + [few] * bool(is_faint) + [late] * bool(self.edges[0])
 
     @property
     def gain(self) -> float:
@@ -368,14 +375,21 @@ def _buy_unusable(data: PrivateDataset, target: TimeTarget, units: float) -> flo
     return float(unusable * (unusable > 4 * sigma))
 
 
-def _edges(target: TimeTarget, found: Distribution, signal: float) -> np.ndarray:
+def _buy_first_entry(data: PrivateDataset, target: TimeTarget, units: float) -> float:
+    """About when the first rows were watched. Where time is an age, that is long after 0."""
+    found = buy_distribution(data, NumberTarget(target.entry, unit=target.unit), units, 1)
+    return float(found.quantiles(_FIRST_ENTRIES))
+
+
+def _edges(target: TimeTarget, found: Distribution, signal: float, start: float) -> np.ndarray:
     """Halfway between equal numbers of rows and equal steps, since most rows may end at the same time."""
     horizon = float(found.quantiles(1 - np.clip(3 * found.sigma / found.units, 0.005, 0.05)))
     if horizon <= 0:
         raise InputError(f"Nearly every time in {target.name!r} is 0. Give the time from the start to the event.")
-    times = horizon * np.linspace(0, 1, 400) ** 2
+    start = float(f"{start:.3g}") * (_LATE_START * horizon < start < horizon)
+    times = start + (horizon - start) * np.linspace(0, 1, 400) ** 2
     ended = np.interp(times, found.edges, np.r_[0, np.cumsum(found.counts)]) / found.units
-    places = ended - ended[0] + np.sqrt(times / horizon)
+    places = ended - ended[0] + np.linspace(0, 1, len(times))
     edges = np.interp(np.linspace(0, places[-1], 1 + int(np.clip(math.sqrt(signal) / 4, 4, 10))), places, times)
     edges = np.unique(np.round(edges) if found.whole else edges)
     at_once = found.units * np.mean(found.quantiles(np.linspace(0, 1, 2000)) <= 0)

@@ -14,6 +14,7 @@ from reticent.errors import InputError
 from reticent.privacy import PrivateDataset, RowFunction, purposes
 from reticent.progress import if_asked
 from reticent.tables import Table
+from reticent.tables.units import Units
 
 WEIGHT = "\0weight"
 _LIMITS = 2.0 ** np.arange(-30, 40.5, 0.5)
@@ -112,6 +113,14 @@ def cut_weights(name: str, limit: float, rows: Table) -> list[str]:
     advice = "Too few rows are that heavy for their weight to be kept privately."
     part = if_asked(f"{lost:.0%}", "a good part")
     return [f"The limit on weights cuts off {part} of their total. {advice}"] * bool(lost > 3 * _MOST_CUT_OFF)
+
+
+def cut_rows(unit: str, rows_each: int, rows: Table) -> list[str]:
+    """For the operator."""
+    sizes = np.bincount(Units.of(rows, unit).of_row)
+    lost = np.maximum(sizes - rows_each, 0).sum() / max(sizes.sum(), 1)
+    found = f"A person counts as {rows_each} rows at most, which weighs down {if_asked(f'{lost:.0%}', 'a good part')}"
+    return [f"{found} of the rows. To count more, raise --rows-each in `evaluate`."] * bool(lost > _MOST_CUT_OFF)
 
 
 def _places(name: str, stratum: RowFunction | None, rows: Table) -> np.ndarray:

@@ -24,6 +24,7 @@ NO_COLUMN_FOR_POINTS = "A scorecard needs a column of numbers or categories. Lea
 _ROWS, _ROWS_FOR_A_TREND = 4000, 300
 _PLAIN_TREND = 0.7  # in logits, from one end of a column to the other
 _LEAST_BEND, _MOST_KNOTS = 0.06, 12  # in logits, and for each curve
+_HARDLY_ANY = 0.02  # of the rows
 _RIDGE = 1e-3  # toward the model's own weights, where the rows do not tell
 
 
@@ -98,6 +99,10 @@ def nearest_scorecard(
         if isinstance(column, NumberEncoding) and column.ramp_count:
             ramps = np.flatnonzero(column_of == place)[1 : 1 + column.ramp_count]
             weights[ramps] = _with_few_bends(column, weights[ramps])
+        elif isinstance(column, CategoryEncoding):
+            shares = points[:, (part := column_of == place)].mean(axis=0)
+            if shares.sum() > 1 - _HARDLY_ANY:  # nothing was learnt of other values, so they get the mean points
+                weights[part] -= shares @ weights[part] / shares.sum()
     increasing, decreasing = (tuple(n for n in names if n in encoder.names) for names in vars(request).values())
     intercepts = level - centre @ weights
     return Scorecard(None, np.eye(len(level)), intercepts, None, weights, None, increasing, decreasing)
@@ -108,7 +113,9 @@ def opposed_columns(model: KernelModel, reference: Reference, request: Scorecard
     rows, opposed = reference.rows.take(np.arange(min(len(reference.rows), _ROWS_FOR_A_TREND))), []
     for column in reference.encoder.columns:
         if column.name in request.monotone and isinstance(column, NumberEncoding):
-            ends = np.nanquantile(np.r_[column.numbers(rows), column.knots], [0.02, 0.98])
+            ends = np.nanquantile(
+                np.r_[column.numbers(rows)[column.word_codes(rows) < 0], column.knots[1:-1], column.fill], [0.02, 0.98]
+            )
             tried = (rows.with_columns(rows.columns | {column.name: np.full(len(rows), end)}) for end in ends)
             low, high = (model.logits(reference.encoder, table).mean(axis=0) for table in tried)
             rise = (high - low)[-1] - (high - low)[:-1].sum()

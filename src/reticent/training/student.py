@@ -18,7 +18,7 @@ from reticent.models.predictors import KernelModel, LearnerModel
 from reticent.models.student import Head, Student
 from reticent.privacy import LOGITS
 from reticent.profiles.reference import Reference
-from reticent.profiles.special_codes import with_special_codes
+from reticent.profiles.special_codes import with_a_gap, with_special_codes
 from reticent.profiles.synthetic import settle_reference
 from reticent.progress import log
 from reticent.runs.run import Run
@@ -71,6 +71,8 @@ def train_student(
         return _with_odds_ratios(run, recipe, reference, to_estimate)
     if recipe.scorecard and not start:
         reference = with_supported_levels(run, with_special_codes(run, reference, recipe.scorecard.monotone))
+    elif not start:
+        reference = with_special_codes(run, reference, with_a_gap(reference))
     share = run.budget.share_left / len(run.outcomes)
     (method, reason), earlier_rules = _choose_method(run, recipe, reference), len(run.budget.rules)
     trainer = start or TRAINERS[method]

@@ -112,7 +112,12 @@ def merged_spellings(counts: dict[str, int]) -> dict[str, int]:
     """Labels such as 1, 1.0, yes and Yes as one, under the commonest spelling."""
     spellings: dict[str, str] = {}
     merged: dict[str, int] = {}
+    keys = {label: label_key(label) for label in counts}
+    # A letter alone may be any class. It is a yes or a no only if its opposite is there too, and nothing else.
+    for letters in ({"n": "0", "y": "1"}, {"f": "0", "t": "1"}):
+        if set(keys.values()) - {"", "?"} <= {*letters, "0", "1"} and letters.keys() <= set(keys.values()):
+            keys = {label: letters.get(key, key) for label, key in keys.items()}
     for label in sorted(counts, key=lambda label: -counts[label]):
-        name = spellings.setdefault(label_key(label), category_key(label) if label == _SAS_ZERO else label)
+        name = spellings.setdefault(keys[label], category_key(label) if label == _SAS_ZERO else label)
         merged[name] = merged.get(name, 0) + counts[label]
     return dict(sorted(merged.items()))

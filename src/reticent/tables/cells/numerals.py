@@ -147,6 +147,8 @@ def read_quantity(text: str) -> tuple[float, str]:
         return math.nan, ""
     number, word = parts["number"], (parts["word"] or "").removesuffix(".")
     value = float(number) if re.fullmatch(POINT_OR_THOUSANDS, number) else read_numeral(number)
+    if word in ("CR", "DR"):  # a credit and a debit, as in a statement of what is owed
+        return -value if word == "CR" else value, ""
     if word in _MULTIPLES:
         return value * _MULTIPLES[word], ""
     if unit := UNIT_NAMED.get(word if len(word) == 1 else word.lower(), "l" if word == "L" else ""):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from reticent.tables.names import folded, name_by_place
 MOST_TITLE_ROWS = 50
 _ROWS_TO_TELL_NUMBERS = 20
 _ENOUGH_NAMES = 3  # to show that a row is a header, however many columns of ids and text it has beside them
+_NO_ANSWER = re.compile(r"(?i)(refused|declined|unknown|pending|withheld)$|(not|don't|prefer not) ")
 
 Row = Sequence[str]
 
@@ -118,7 +120,8 @@ def _stands_out(row: Row, below: Sequence[Row]) -> bool:
         for cell, column in zip(row, zip(*below, strict=True), strict=True)
         if cell.strip().lower() not in MISSING_SPELLINGS and not _is_value(cell.lstrip("<>=≤≥ "))
     )
-    return not _votes(row, below)[0] and (telling >= _ENOUGH_NAMES or telling > _filled(row) / 2)
+    is_data = _votes(row, below)[0] or any(_NO_ANSWER.match(cell.strip()) for cell in row)
+    return not is_data and (telling >= _ENOUGH_NAMES or telling > _filled(row) / 2)
 
 
 def _holds_values(column: Sequence[str]) -> bool:

@@ -15,6 +15,7 @@ import scipy
 from reticent.errors import InputError
 from reticent.tables.cells.values import FEW_CELLS, spell, spell_among_commas, text_array, trimmed
 from reticent.tables.expectation import ANYTHING, Expected
+from reticent.tables.id_names import may_name_a_person
 from reticent.tables.limits import prevailing, require_few_columns
 from reticent.tables.names import checked_names, folded, repeated_names
 from reticent.tables.table import Cells, Table, is_sparse_matrix
@@ -29,6 +30,10 @@ def from_memory(data: Any, source: str, expected: Expected = ANYTHING) -> Table:
     if isinstance(data, dict) and not is_sparse_matrix(data):
         return _from_columns(list(data), list(data.values()), source, expected)
     if isinstance(data, pd.DataFrame):
+        # An index of people's ids says whose rows they are, as a column would.
+        ids = [name for name in data.index.names if isinstance(name, str) and name not in data.columns]
+        ids = [name for name in ids if expected.is_private and (name == expected.unit or may_name_a_person(name))]
+        data = data.reset_index(ids) if ids else data
         names = [f"{VECTOR_NAME}{name}" if isinstance(name, int) else name for name in data.columns]
         return _from_columns(names, _columns_of(data), source, expected)
     if isinstance(data, pd.Series):

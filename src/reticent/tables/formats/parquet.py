@@ -110,7 +110,7 @@ _TEXT = "text"
 # These keep deleted and replaced rows in their Parquet files, and only a log says which are live.
 _LOGS = {
     "_delta_log": "a Delta Lake table",
-    "metadata/*.metadata.json": "an Iceberg table",
+    "metadata/*.metadata.json*": "an Iceberg table",
     ".hoodie": "a Hudi table",
     "_spark_metadata": "a Spark stream's output",
 }
@@ -171,7 +171,9 @@ def require_written_once(members: Sequence[FolderFile], expected: Expected) -> N
     if len(members) < 2:
         return
     rows_each = max(_FEWEST_ROWS_COMPARED, _CELLS_COMPARED // (len(members) * len(members[0].columns)))
-    hashes = [_first_hashes(member, rows_each, expected) for member in members]
+    # All copies of a row have one id, so with a unit they harm no guarantee, and may be true rows of that person.
+    has_unit = expected.under_header(dict(members[0].columns)).unit is not None
+    hashes = [_first_hashes(member, rows_each, expected, with_partitions=has_unit) for member in members]
     remedy = "Remove the copies, or write the table again into an empty folder."
     firsts: dict[bytes, FolderFile] = {}
     for member, own in zip(members, hashes, strict=True):
@@ -179,20 +181,17 @@ def require_written_once(members: Sequence[FolderFile], expected: Expected) -> N
         if is_varied and (first := firsts.setdefault(np.sort(own).tobytes(), member)) != member:
             raise InputError(f"{first.path} and {member.path} hold the same rows, which would count twice. {remedy}")
     files = np.repeat(np.arange(len(members)), list(map(len, hashes)))
-    # All copies of a row have one id, so with a unit they harm no guarantee, and may be true rows of that person.
-    if expected.under_header(dict(members[0].columns)).unit is None and are_shared_beyond_chance(
-        np.concatenate(hashes), files
-    ):
+    if not has_unit and are_shared_beyond_chance(np.concatenate(hashes), files):
         raise InputError(
             f"More rows are in several of the files beside {members[0].path} than chance would give, so they would "
             f"count twice. {remedy}"
         )
 
 
-def _first_hashes(member: FolderFile, most: int, expected: Expected) -> np.ndarray:
-    found = [np.empty(0, np.uint64)]
+def _first_hashes(member: FolderFile, most: int, expected: Expected, *, with_partitions: bool) -> np.ndarray:
+    found, passed_over = [np.empty(0, np.uint64)], () if with_partitions else dict(member.partitions)
     for batch in batches_of((part[:most] for part in member.parts()), str(member.path), expected):
-        found.append(row_hashes(batch.table, batch.table.names))
+        found.append(row_hashes(batch.table, (name for name in batch.table.names if name not in passed_over)))
         if sum(map(len, found)) >= most:
             break
     return np.concatenate(found)[:most]

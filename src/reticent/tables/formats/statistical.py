@@ -4,8 +4,10 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from reticent.data_file import DataFile
-from reticent.tables.cells.values import spell
+from reticent.tables.cells.values import SPECIAL_CODES, spell
 from reticent.tables.expectation import Expected
 from reticent.tables.formats.content import damaged
 from reticent.tables.formats.memory import Batch, from_memory
@@ -33,5 +35,12 @@ def statistical_batches(kind: str, stream: io.BufferedReader, file: DataFile, ex
         raise damaged(str(file), error) from error
     for name, labels in facts.variable_value_labels.items():
         named = {value: label for value, label in labels.items() if spell(label)}
+        named = {value: label for value, label in named.items() if value not in _anchors(named)}
         frame[name] = frame[name].map(named).astype(object).where(frame[name].isin(list(named)), frame[name])
     yield Batch.counted(from_memory(frame, str(file), expected))
+
+
+def _anchors(labels: dict[Any, str]) -> list[float]:
+    """The values of a scale that is labelled only at its ends or its middle, such as 0 and 10. They stay numbers."""
+    values = sorted(value for value in labels if isinstance(value, int | float) and value not in SPECIAL_CODES)
+    return values if len(values) in (2, 3) and np.diff(values).min() > 1 else []

@@ -25,6 +25,7 @@ from reticent.tables.schema.inference import holds_row_numbers, unit_codes
 from reticent.tables.table import Table
 
 KEPT = "\0kept "  # before the name of a column's copy, which is never respelled
+_FEWEST_ROWS, _MANY_BLANKS = 20, 0.2  # the second is for each row with a label
 
 
 def taken_in(batches: Iterable[Batch], expected: Expected, notation: Notation) -> Iterator[Table]:
@@ -45,12 +46,28 @@ def taken_in(batches: Iterable[Batch], expected: Expected, notation: Notation) -
         table.columns |= notation.settled(batch, [name for name in texts if name not in verbatim])
         if expected.is_private and (blank := _has_no_label(table, expected)).any():
             table, unlabelled = table.take(np.flatnonzero(~blank)), unlabelled + int(blank.sum())
+            if len(expected.targets) == 1 and expected.layout.numeric_targets:
+                _require_no_blanks_for_zeros(table, expected.targets[0], int(blank.sum()))
         yield table
     if oversized:
         some = if_asked(oversized, "Some")
         log.warning("%s cells have over %s characters, and count as missing.", some, f"{LONGEST_CELL:,}")
     if unlabelled:
         log.warning("%s rows are not learnt from: their label is empty.", if_asked(unlabelled, "Some"))
+
+
+def _require_no_blanks_for_zeros(labelled: Table, name: str, blanks: int) -> None:
+    """Of a count or a cost that comes close to 0, and is never 0."""
+    numbers = labelled.numbers(name)
+    numbers = numbers[~np.isnan(numbers)]
+    if min(blanks, len(numbers)) < _FEWEST_ROWS or blanks < _MANY_BLANKS * len(labelled) or numbers.min() <= 0:
+        return
+    least, usual = np.quantile(numbers, [0.01, 0.5])
+    if least < usual / 4 or (least == 1 and not (numbers % 1).any()):
+        raise InputError(
+            f"{name!r} has many empty cells and no zeros, so they may stand for 0. If they do, write 0 there. "
+            "If those values are unknown, delete their rows."
+        )
 
 
 def _is_left_as_written(name: str, expected: Expected) -> bool:

@@ -26,7 +26,7 @@ from reticent.tables.reading.roles import (
     with_positive,
 )
 from reticent.tables.reading.rows import is_one_source, read_table, real_paths
-from reticent.tables.reading.screens import PublicOverlap, Screen, id_screens, label_screens
+from reticent.tables.reading.screens import PublicOverlap, PublicPeople, Screen, id_screens, label_screens
 from reticent.tables.reading.streaming import RowSource, open_source
 from reticent.tables.reading.task import Task, TaskRequest, feature_column
 from reticent.tables.schema.columns import Declared, IgnoredColumn, NumberColumn, Target, class_list
@@ -113,7 +113,7 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
         table.require(request.selection.features or (), ", which --features names,")
         table.require(request.selection.excluded, ", which --exclude names,")
         task = _with_features(task, table, table.names, declared)
-        public_rows = _read_public(public, data, _expected_by(task))
+        public_rows = _read_public(public, data, replace(_expected_by(task), extras=tuple(units)))
     else:  # the rows name their own columns, so the names must come from elsewhere
         public, test = (
             replace(as_data_file(rows), header=False)
@@ -150,7 +150,8 @@ def open_task(data: Any, request: TaskRequest, *, is_private: bool = True) -> Op
     if public_rows is not None:
         _require_alike(public_rows, table, task)
         check_public_targets(task, public_rows)
-        screens.append(PublicOverlap.of(public_rows, table, task.features))
+        screens += PublicOverlap.all(public_rows, table, task.features)
+        screens += [PublicPeople.of(public_rows, name) for name in units if name in public_rows.names]
     return Opened(source, task, public_rows, None if test is None else _read_test(test, task), screens)
 
 

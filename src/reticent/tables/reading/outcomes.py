@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from reticent.errors import InputError
 from reticent.progress import if_asked
 from reticent.tables.cells.categories import label_key
-from reticent.tables.cells.values import SPECIAL_CODES, has_label, looks_missing, parse_numbers, text_array
+from reticent.tables.cells.values import SPECIAL_CODES, has_label, looks_missing, parse_numbers
+from reticent.tables.reading.roles import NAME_THE_EVENT
 from reticent.tables.reading.screens import Screen
 from reticent.tables.reading.task import Task
 from reticent.tables.repeats import cell_hashes
@@ -25,6 +26,8 @@ _FEWEST_ROWS = 20  # that a finding must rest on
 _NOTICEABLE_SHARE, _NEARLY_ALL = 0.005, 0.95
 _UNEVEN_LOSS = 0.1  # between the shares of censored rows and of events that have no time
 _ROWS_LOOKED_AT = 2000
+_SOME_UNCLEAR = 0.01  # of the rows
+_NOTHING = r"^([$€£]? *[-–—]+[ ?]*|nil)$"
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,9 @@ def outcome_screens(task: Task, head: Table) -> list[Screen]:
             screens.append(Check(partial(_dashes_and_zeros, target), partial(_require_clear_zeros, target)))
         else:
             screens.append(Check(partial(_follow_up, target), partial(_require_sound_follow_up, target)))
-            if task.unit and not target.entry:
-                screens.append(Check(partial(_people, target, task.unit), partial(_require_no_periods, target)))
+            if task.unit:
+                judge = _require_one_event_in_periods if target.entry else _require_no_periods
+                screens.append(Check(partial(_people, target, task.unit), partial(judge, target)))
     for name in () if task.numeric or task.classes else task.targets:
         screens.append(Check(partial(_labels, name), partial(_require_two_labels, name)))
         screens.append(Check(partial(_label_numbers, name), partial(_require_no_coded_class, name)))
@@ -76,6 +80,10 @@ def _some(table: Table, name: str) -> Table:
 def _require_no_dates(target: NumberTarget, head: Table) -> None:
     for name in filter(None, [target.name, getattr(target, "entry", "")]) if isinstance(target, TimeTarget) else ():
         is_date = np.isin(cell_kinds(_some(head, name), name), (DATE, DATE_AND_TIME))
+        numbers = _some(head, name).numbers(name)
+        is_date |= (
+            (numbers > 19e6) & (numbers < 21e6) & (numbers % 100 <= 31) & (numbers % 10_000 <= 1231)
+        )  # as 20170314
         if is_date.sum() > max(len(is_date) / 4, 1):
             raise InputError(
                 f"{name!r} holds dates, and a time to an event is counted from each person's own start. "
@@ -132,7 +140,8 @@ def _numbers(target: NumberTarget, rows: Table) -> np.ndarray:
 def _require_no_codes(target: NumberTarget, numbers: np.ndarray) -> None:
     """A code lies further from all the other numbers than half their range, where many rows have just that value."""
     numbers = numbers[~np.isnan(numbers)]
-    is_code = np.isin(numbers, SPECIAL_CODES) & (np.abs(numbers) > 6)  # a small change is often a true -1 or -2
+    # A small change is often a true -1 or -2, but then some are 0.
+    is_code = np.isin(numbers, SPECIAL_CODES) & ((np.abs(numbers) > 6) | ~(np.abs(numbers) < 1).any())
     if len(np.unique(others := numbers[~is_code])) < 3:
         return
     low, high = np.quantile(others, [0.001, 0.999])
@@ -149,7 +158,7 @@ def _require_no_codes(target: NumberTarget, numbers: np.ndarray) -> None:
 
 
 def _dashes_and_zeros(target: NumberTarget, rows: Table) -> np.ndarray:
-    is_dash = pc.is_in(rows.filled_out([target.name]).text(target.name), text_array(["-", "–", "—"]))
+    is_dash = pc.match_substring_regex(rows.filled_out([target.name]).text(target.name), _NOTHING, ignore_case=True)
     return np.column_stack([np.asarray(is_dash), _numbers(target, rows) == 0])
 
 
@@ -157,18 +166,19 @@ def _require_clear_zeros(target: NumberTarget, keys: np.ndarray) -> None:
     if keys[:, 0].sum() >= max(_FEWEST_ROWS, _NOTICEABLE_SHARE * len(keys)) and not keys[:, 1].any():
         raise InputError(
             f"{target.name!r} has dashes and no zeros. A spreadsheet writes 0 as a dash, and so do people for a "
-            "missing value. Replace the dashes with 0, or empty those cells."
+            "missing value. Replace the dashes with 0, or delete those rows."
         )
 
 
 def _follow_up(target: TimeTarget, rows: Table) -> np.ndarray:
     rows = rows.filled_out(target.columns)
     is_blank = looks_missing(rows.text(target.event))
-    return np.column_stack([target.events(rows), np.isnan(target.values(rows)), is_blank, target.is_competing(rows)])
+    marks = is_blank, target.is_competing(rows), target.is_unclear(rows), np.isnan(target.entries(rows))
+    return np.column_stack([target.events(rows), target.values(rows), *marks])
 
 
 def _require_sound_follow_up(target: TimeTarget, keys: np.ndarray) -> None:
-    events, has_no_time, is_blank, is_competing = keys.T
+    events, times, is_blank, is_competing, is_unclear, has_no_entry = keys.T
     for values, is_found in ((target.event_values, events == 1), (target.competing, is_competing)):
         if values and not is_found.any():
             raise InputError(f"No row has the label {values[0]!r} in {target.event!r}. Spell it as the file does.")
@@ -177,7 +187,16 @@ def _require_sound_follow_up(target: TimeTarget, keys: np.ndarray) -> None:
             f"{target.event!r} marks the event and is otherwise empty, so only events would be learnt from. "
             "If an empty cell means no event, name the event with --event-value."
         )
-    lost = [has_no_time[events == code] for code in (0, 1)]
+    if is_unclear.sum() >= max(_FEWEST_ROWS, _SOME_UNCLEAR * len(keys)):
+        raise InputError(f"{target.event!r} holds values that may or may not be the event. {NAME_THE_EVENT}")
+    if has_no_entry.sum() >= max(_FEWEST_ROWS, _SOME_UNCLEAR * len(keys)):
+        raise InputError(f"Many rows have no number in {target.entry!r}. Write 0 for those watched from the start.")
+    if len(keys) >= _FEWEST_ROWS and np.isnan(times).mean() > _NEARLY_ALL:
+        raise InputError(f"Hardly any row can be learnt from: {target.why_unusable}.")
+    # Events on day 0 are real, but someone who was censored then was never followed.
+    censored = times[events == 0]
+    are_zeros = (censored == 0).sum() > len(censored) / 2
+    lost = [np.isnan(censored) | ((censored == 0) & are_zeros), np.isnan(times[events == 1])]
     if min(map(len, lost)) >= _FEWEST_ROWS and abs(gap := lost[0].mean() - lost[1].mean()) > _UNEVEN_LOSS:
         which, way = ("Censored rows", "high") if gap > 0 else ("Rows with the event", "low")
         raise InputError(
@@ -203,4 +222,13 @@ def _require_no_periods(target: TimeTarget, keys: np.ndarray) -> None:
         raise InputError(
             f"Each person has several times in {target.name!r}, and the event comes only at the last, as with a row "
             "for each period. Name the column of the periods' starts with --entry."
+        )
+
+
+def _require_one_event_in_periods(target: TimeTarget, keys: np.ndarray) -> None:
+    events = pd.DataFrame(keys, columns=["person", "time", "event"]).groupby("person")["event"].agg(["mean", "size"])
+    shares = events["mean"][(events["mean"] > 0) & (events["size"] > 1)]
+    if len(shares) >= _FEWEST_ROWS and (shares == 1).mean() > _NEARLY_ALL:
+        raise InputError(
+            f"{target.event!r} marks every period of a person who had the event. Mark only the one that it ended."
         )

@@ -22,7 +22,7 @@ KINDS = (Target.kind, NumberTarget.kind, TimeTarget.kind)
 USE_REGRESSION = "To predict it as a number, use --task regression."
 NAME_THE_EVENT = "Say which value is the event with --event-value; any other then counts as censored."
 # In a column with such a name, 1 or `yes` may well mean that nothing happened.
-_REVERSED_NAME = re.compile(r"cens|cnsr|alive|surviv|living|active|no.?event|event.?free", re.IGNORECASE)
+_REVERSED_NAME = re.compile(r"cens|cnsr|alive|surviv|living|active|no.?event|event.?free|lost.?to|ltfu", re.IGNORECASE)
 _MOST_NUMBERED_CLASSES, _ROWS_LOOKED_AT = 50, 2000
 
 
@@ -219,7 +219,9 @@ def _sound(part: Table, name: str) -> np.ndarray:
     if (weights < 0).any():
         raise InputError(f"The column {name!r} holds a negative weight. Weights go from 0 up.")
     if np.isnan(weights).any():
-        raise InputError(f"A weight in {name!r} is missing or is no finite number. Give 0 to leave a row out.")
+        raise InputError(
+            f"A weight or exposure in {name!r} is missing or is no finite number. Give 0 to leave a row out."
+        )
     return weights
 
 

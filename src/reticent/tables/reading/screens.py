@@ -3,6 +3,7 @@
 A screen can only get the file refused, before the charge. It changes nothing about a file that passes.
 """
 
+import math
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,9 +18,10 @@ from reticent.errors import InputError, suggestion
 from reticent.progress import logs_private
 from reticent.tables.cells.categories import codes_among, count_values, merged_spellings
 from reticent.tables.cells.values import has_label, looks_like_prose, looks_missing, spell, text_array
-from reticent.tables.id_names import may_name_a_person, names_a_person, names_an_id
+from reticent.tables.id_names import may_name_a_person, names_a_person, names_a_thing, names_an_id
 from reticent.tables.reading.task import Task, TaskRequest
 from reticent.tables.repeats import CHANCE, are_shared_beyond_chance, cell_hashes, row_hashes
+from reticent.tables.schema.inference import holds_row_numbers
 from reticent.tables.schema.targets import is_cut, plain_order, unclear_threshold
 from reticent.tables.table import Table
 from reticent.tables.units import nameless_rows, unit_ids
@@ -30,6 +32,7 @@ _ROWS_LOOKED_AT = 500
 _MOST_CATEGORIES = 30  # a column with no more values than this is no list of people, unless its name says so
 # Where only the cells suggest ids, they are taken for people's if a value has at most so many rows on average.
 _MOST_ROWS_OF_A_PERSON = 4
+_MANY_PEOPLE = 500  # or if there are more values than this, and the name does not say that they are things
 _MOST_ROWS_WITHOUT_AN_ID = 0.05
 _ROWS_ARE_PEOPLE = "If each row is a different person, pass --unit ''."
 
@@ -54,7 +57,8 @@ def id_screens(head: Table, unit: str | None) -> list[Screen]:
         elif may_name_a_person(name) and not _mostly(head, name, looks_like_prose):
             screens.append(RepeatedIds(name, _MOST_CATEGORIES))
         elif names_an_id(name) or _mostly(head, name, _looks_like_id):
-            screens.append(RepeatedIds(name, _MOST_CATEGORIES, 1 / _MOST_ROWS_OF_A_PERSON))
+            enough = math.inf if names_a_thing(name) else _MANY_PEOPLE
+            screens.append(RepeatedIds(name, _MOST_CATEGORIES, 1 / _MOST_ROWS_OF_A_PERSON, enough))
     return screens
 
 
@@ -65,21 +69,48 @@ class RepeatedIds:
     column: str
     fewest_values: int = 0
     least_share_distinct: float = 0
+    enough_values: float = math.inf  # whatever their share
 
     def keys(self, rows: Table) -> np.ndarray:
-        rows = rows.filled_out([self.column]).select([self.column])
-        if isinstance(rows.columns[self.column], pa.Array):
-            ids = unit_ids(rows, self.column)
-            hashes = pd.util.hash_array(ids.dictionary.to_numpy(zero_copy_only=False), categorize=False)
-            return np.asarray(hashes[np.asarray(ids.indices)][~nameless_rows(rows, self.column)])
-        numbers = rows.columns[self.column]
-        return np.asarray(pd.util.hash_array(numbers[numbers == numbers]))
+        return _id_hashes(rows, self.column)
 
     def judge(self, keys: np.ndarray) -> None:
-        if max(self.fewest_values, self.least_share_distinct * len(keys)) < len(pd.unique(keys)) < len(keys):
+        if (
+            max(self.fewest_values, min(self.least_share_distinct * len(keys), self.enough_values))
+            < len(pd.unique(keys))
+            < len(keys)
+        ):
             raise InputError(
                 f"{self.column!r} looks like people's ids, and some of them repeat. Each row would be protected alone, "
                 f"which does not protect a person. Pass --unit {shlex.quote(self.column)}. {_ROWS_ARE_PEOPLE}"
+            )
+
+
+def _id_hashes(rows: Table, name: str) -> np.ndarray:
+    ids = unit_ids(rows := rows.filled_out([name]).select([name]), name)
+    hashes = pd.util.hash_array(ids.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+    return np.asarray(hashes[np.asarray(ids.indices)][~nameless_rows(rows, name)])
+
+
+@dataclass(frozen=True)
+class PublicPeople:
+    """A person's other rows say much about their private ones."""
+
+    unit: str
+    public: np.ndarray
+
+    @classmethod
+    def of(cls, public: Table, unit: str) -> "PublicPeople":
+        return cls(unit, _id_hashes(public, unit))
+
+    def keys(self, rows: Table) -> np.ndarray:
+        return np.isin(_id_hashes(rows, self.unit), self.public)
+
+    def judge(self, keys: np.ndarray) -> None:
+        if keys.any():
+            raise InputError(
+                f"Some ids in {self.unit!r} are in both the public rows and the private ones. Public rows get no "
+                "protection. Leave out --public; or if those are other people, delete that column from the public rows."
             )
 
 
@@ -92,13 +123,17 @@ class PublicOverlap:
     chance_of_a_match: float  # between two rows, if the columns were independent
 
     @classmethod
-    def of(cls, public: Table, private: Table, features: Iterable[str]) -> "PublicOverlap":
-        # A copy may have been numbered afresh.
-        columns = tuple(name for name in features if not (may_name_a_person(name) or names_an_id(name)))
+    def all(cls, public: Table, private: Table, features: Iterable[str]) -> list["PublicOverlap"]:
+        """With and without the columns that number the rows, since a copy may have been numbered afresh."""
         some = private.take(np.arange(min(len(private), 20 * _ROWS_LOOKED_AT)))
-        counts = (np.unique(cell_hashes(some, name), return_counts=True)[1] for name in columns)
-        chance = np.prod([np.sum((each / max(len(some), 1)) ** 2) for each in counts])
-        return cls(columns, row_hashes(public, columns), float(chance))
+        named = tuple(name for name in features if not (may_name_a_person(name) or names_an_id(name)))
+        others = tuple(name for name in named if some.vector_shape(name) or not holds_row_numbers(some.numbers(name)))
+        counts = {name: np.unique(cell_hashes(some, name), return_counts=True)[1] for name in named}
+        chances = {name: float(np.sum((own / max(len(some), 1)) ** 2)) for name, own in counts.items()}
+        return [
+            cls(columns, row_hashes(public, columns), math.prod(chances[name] for name in columns))
+            for columns in dict.fromkeys([named, others])
+        ]
 
     def keys(self, rows: Table) -> np.ndarray:
         return row_hashes(rows, self.columns)
