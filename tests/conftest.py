@@ -138,3 +138,9 @@ def every_row_function_checked():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("reticent.privacy.row_functions._checked", _NeverChecked())
         yield
+
+
+@pytest.fixture
+def any_follow_up(monkeypatch):
+    """Lets nonsense events past the screen that would refuse the file, so that they reach the mechanisms."""
+    monkeypatch.setattr("reticent.tables.reading.outcomes._require_sound_follow_up", lambda *_: None)

@@ -21,7 +21,7 @@ from reticent.targets import TARGETS
 from reticent.training.rules import RULES
 from reticent.training.student import TRAINERS
 
-pytestmark = pytest.mark.usefixtures("few_made_up_rows", "every_row_function_checked")
+pytestmark = pytest.mark.usefixtures("any_follow_up", "few_made_up_rows", "every_row_function_checked")
 
 PUBLIC = loans(400, seed=1).drop(columns="repaid")
 SCHEMA = {"columns": {"debt": {"range": [0, 1]}, "home": {"values": ["owns", "rents"]}}}

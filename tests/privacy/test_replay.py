@@ -81,6 +81,7 @@ OTHER = with_people(loans(900, 7), 7).assign(
     income="unknown", home=["boat", "tent"] * 450, repaid=["no", "maybe", "yes"] * 300
 )
 _CHANGING = re.compile(r"[0-9a-f]{16,}|\d{4}-\d\d-\d\d[T ][\d:.+]+")  # ids and times
+pytestmark = pytest.mark.usefixtures("any_follow_up")
 
 
 def test_no_command_or_kind_of_model_is_left_out():

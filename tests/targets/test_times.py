@@ -80,10 +80,11 @@ def test_a_mistake_that_shows_without_private_rows_costs_nothing(changes, words,
     assert not ledger.accounts()
 
 
-def test_events_that_only_private_rows_show_to_be_unclear_are_asked_about():
+def test_events_that_only_private_rows_show_to_be_unclear_are_asked_about(ledger):
     rows = ROWS[:3000].assign(died=ROWS.died + 1)
-    with pytest.raises(InputError, match=r"--event-value.*stays charged"):
+    with pytest.raises(InputError, match="--event-value"):
         trained(rows)
+    assert not ledger.accounts()
     with pytest.raises(InputError, match="No row has the label 'dead'"):
         trained(rows, event_value="dead")
     with pytest.raises(InputError, match="Hardly any row can be learnt from"):

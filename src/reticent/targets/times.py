@@ -15,7 +15,6 @@ import scipy
 from reticent.errors import InputError
 from reticent.privacy import LOGITS, PrivateDataset, RowFunction, purposes
 from reticent.tables import NumberTarget, Table, Task, TimeTarget
-from reticent.tables.reading.roles import NAME_THE_EVENT
 from reticent.targets.distribution import Distribution, buy_distribution, linear_splines, unit_radius
 from reticent.targets.outcome import Count
 from reticent.targets.weights import row_weights
@@ -353,13 +352,10 @@ class Times:
 def _buy_unusable(data: PrivateDataset, target: TimeTarget, units: float) -> float:
     """About how many units cannot be learnt from. The run stops here if the events cannot be read."""
 
-    def cell(rows: Table) -> np.ndarray:
-        return np.where(target.is_unclear(rows), 3, target.codes(rows) + 1)
-
     share = data.budget.share_for(1, units / 50, 0.001, 0.02)
-    (unusable, censored, events, unclear), sigma = data.histogram(purposes.EVENTS.of(target.event), share, cell, 4)
-    if unclear > max(4 * sigma, 0.01 * units):
-        raise InputError(f"{target.event!r} holds values that may or may not be the event. {NAME_THE_EVENT}")
+    (unusable, censored, events), sigma = data.histogram(
+        purposes.EVENTS.of(target.event), share, lambda rows: target.codes(rows) + 1, 3
+    )
     if censored + events < 5 * sigma < unusable / 2:
         raise InputError(f"Hardly any row can be learnt from: {target.why_unusable}.")
     if events < 3 * sigma and censored > 10 * sigma:  # a closer look, since rare events are common
