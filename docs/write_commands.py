@@ -5,6 +5,7 @@ uv run docs/write_commands.py
 
 import inspect
 import re
+from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
@@ -47,31 +48,37 @@ def commands(group, prefix=""):
             yield prefix + name, command
 
 
-def table(parameters):
-    lines = ["| Argument | Meaning |", "|---|---|"]
-    for part in parameters:
-        names = [*part.opts, *part.secondary_opts] if part.param_type_name == "option" else []
-        usage = " ".join(filter(None, [" / ".join(names), part.metavar]))
-        is_shown = part.default is not None and part.default is not False and part.default != ""
-        remark = " Required." if part.required else f" [default: {part.default}]" if is_shown else ""
-        cells = [cell.replace("|", "\\|") for cell in (f"`{usage}`", (part.help or "") + remark)]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+def row(part):
+    names = [*part.opts, *part.secondary_opts] if part.param_type_name == "option" else []
+    usage = " ".join(filter(None, [" / ".join(names), part.metavar]))
+    is_shown = part.default is not None and part.default is not False and part.default != ""
+    remark = " Required." if part.required else f" [default: {part.default}]" if is_shown else ""
+    cells = [cell.replace("|", "\\|") for cell in (f"`{usage}`", (part.help or "") + remark)]
+    return f"| {' | '.join(cells)} |"
+
+
+def table(rows):
+    return "\n".join(["| Argument | Meaning |", "|---|---|", *rows]) if rows else ""
 
 
 def reference():
-    sections, shared = [OPENING.strip()], []
-    for name, command in commands(typer.main.get_command(app)):
+    """An optional argument that means the same in several commands is explained once."""
+    found = dict(commands(typer.main.get_command(app)))
+    uses = Counter((part.opts[0], row(part)) for one in found.values() for part in one.params if not part.required)
+    shared = {name: line for (name, line), count in reversed(uses.most_common()) if count > 1}
+    sections, for_files = [OPENING.strip()], []
+    for name, command in found.items():
         reads_files = {part.name for part in command.params} >= FILE_OPTIONS
         own = [part for part in command.params if not (reads_files and part.name in FILE_OPTIONS)]
-        shared = [part for part in command.params if part not in own] or shared
+        for_files = [row(part) for part in command.params if part not in own] or for_files
+        usual = [part.opts[0] for part in own if row(part) in shared.values()]
         summary = " ".join(inspect.cleandoc(command.help).split("\n\n")[0].split())
-        more = " It also takes [the options for files](#options-for-files)." * reads_files
-        sections += [f"## {name}", summary + more, table(own)]
-    return (
-        "\n\n".join([*sections, "## Options for files", "[Files](file-formats.md) explains them.", table(shared)])
-        + "\n"
-    )
+        summary += " It takes [the options for files](#options-for-files)." * reads_files
+        more = f"[Shared options](#shared-options): `{'`, `'.join(usual)}`." * bool(usual)
+        sections += [f"## {name}", summary, table([row(part) for part in own if part.opts[0] not in usual]), more]
+    sections += ["## Shared options", table([line for _, line in sorted(shared.items()) if line not in for_files])]
+    sections += ["## Options for files", "[Files](file-formats.md) explains them.", table(for_files)]
+    return "\n\n".join(filter(None, sections)) + "\n"
 
 
 def limits_of(purpose):

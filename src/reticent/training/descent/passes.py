@@ -213,7 +213,9 @@ _UNCLIPPED = 0.8  # the share of the loss's curvature that clipping leaves
 _FLAT = 0.3  # the share of it that is spread evenly, as the model that gave it is noisy
 _LOGIT_VARIANCE = 0.5  # expected before looking
 _COMMON_WEIGHT = 2.5  # how many well-measured weights the variance that groups have in common counts for
-_LEAST_KEPT = 0.3  # of a weight that looks like noise alone
+# With several classes, the part of the noise that is taken out, and the least that is kept of a weight. Taking out more
+# ranks a little better, and names rare classes less often.
+_CAUTION = 0.35
 
 
 class Shrunk(NamedTuple):
@@ -267,12 +269,12 @@ def denoised(weights: np.ndarray, trust: float) -> np.ndarray:
     """A pass's weights for several classes, shrunk by James and Stein's rule as far as `trust`, from 0 to 1, says.
 
     Features come in order of their variance, and the weights of the faintest quarter show how large noise is. Each
-    contrast between classes is shrunk by its share of noise, and then each feature, by half of its share.
+    contrast between classes, and each feature, is shrunk by its share of noise. The overall scale is kept.
     """
     slopes, squares = weights[:-1], (weights[:-1] ** 2).sum(axis=1) + 1e-12
-    noise = trust * squares[: len(squares) // 4 + 1].mean()
+    noise = _CAUTION * trust * squares[: len(squares) // 4 + 1].mean()
     left, sizes, contrasts = np.linalg.svd(slopes, full_matrices=False)
     by_contrast = 1 - noise * len(slopes) / (weights.shape[1] - 1) / (sizes**2 + 1e-12)
-    by_feature = 1 - noise / 2 / scipy.optimize.isotonic_regression(squares).x
-    slopes = (left * sizes * np.maximum(by_contrast, _LEAST_KEPT)) @ contrasts
-    return np.vstack([slopes * np.maximum(by_feature, _LEAST_KEPT)[:, None], weights[-1:]])
+    by_feature = 1 - noise / scipy.optimize.isotonic_regression(squares).x
+    shrunk = (left * sizes * by_contrast.clip(_CAUTION)) @ contrasts * by_feature.clip(_CAUTION)[:, None]
+    return np.vstack([shrunk * (shrunk * slopes).sum() / ((shrunk**2).sum() + 1e-12), weights[-1:]])
