@@ -236,3 +236,14 @@ def test_embeddings_and_sparse_matrices_go_in_directly(sparse, with_public):
     X, y = embeddings(500, 2, sparse)
     assert fitted.score(X, y) > 0.93
     assert np.array_equal(reticent.load("model").answer(X).predictions, fitted.predict(X).astype(str))
+
+
+def test_ids_with_one_row_each_cost_no_wider_clip(monkeypatch):
+    from reticent.training.descent.passes import Descent
+
+    clips, run = [], Descent.run
+    monkeypatch.setattr(Descent, "run", lambda *given, **more: clips.append((own := run(*given, **more)).clip) or own)
+    rows, options = loans(3000, 0), {"target": "repaid", "epsilon": 1, "insecure_seed": 0, "model": "scorecard"}
+    for each in (1, 3):
+        reticent.train(rows.assign(patient_id=np.arange(3000) // each), dataset=f"d{each}", **options)
+    assert np.divide(clips[2:], clips[:2]) == pytest.approx([2.5, 2.5])

@@ -1,6 +1,7 @@
 """One schema for sources whose columns differ, and each source's rows under it."""
 
 import itertools
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -38,6 +39,7 @@ from reticent.tables import (
 from reticent.tables.cells.numerals import UNIT_NAMED, are_convertible
 
 _ROWS, _FEWEST_AMOUNTS = 2500, 20
+_CLEAR_RANGES = 350  # units times μ. With less, a range may be known only to within a power of four
 
 
 class Side(NamedTuple):
@@ -45,6 +47,7 @@ class Side(NamedTuple):
     encoder: Encoder
     rows: Table
     weight: float
+    signal: float = math.inf  # units times μ, of the run that knew its columns best
 
 
 class SourceColumns(NamedTuple):
@@ -111,7 +114,9 @@ def require_same_scales(sides: Sequence[Side], names: Sequence[str]) -> None:
                 is_unlike = not are_convertible(ours.unit, theirs.unit)
             else:
                 both = ours.numbers(first.rows), theirs.numbers(second.rows)
-                is_unlike = _are_rescaled(*both) or _are_recoded(*both)
+                is_unlike = _are_rescaled(
+                    *both, is_rough=min(first.signal, second.signal) < _CLEAR_RANGES
+                ) or _are_recoded(*both)
             if is_unlike:
                 raise InputError(
                     f"{name!r} seems to be in different units, or coded differently, in {first.name} and "
@@ -120,13 +125,15 @@ def require_same_scales(sides: Sequence[Side], names: Sequence[str]) -> None:
                 )
 
 
-def _are_rescaled(*columns: np.ndarray) -> bool:
+def _are_rescaled(*columns: np.ndarray, is_rough: bool) -> bool:
     positive = [numbers[numbers > 0] for numbers in columns]
     if min(len(np.unique(numbers)) for numbers in positive) < _FEWEST_AMOUNTS:
         return False
     low, high = sorted((np.log(np.quantile(numbers, [0.25, 0.5, 0.75])) for numbers in positive), key=np.sum)
     spreads = np.ptp([low, high], axis=1)
-    return bool(high[0] > low[2] and high[1] - low[1] > np.log(2) and spreads.max() < 2 * spreads.min())
+    return bool(
+        high[0] > low[2] and high[1] - low[1] > np.log(8 if is_rough else 2) and spreads.max() < 2 * spreads.min()
+    )
 
 
 def _are_recoded(*columns: np.ndarray) -> bool:

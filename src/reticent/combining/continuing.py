@@ -20,7 +20,6 @@ from reticent.features.unread_cells import columns_of
 from reticent.models.head import GradientEvidence
 from reticent.models.predictors import KernelModel
 from reticent.models.student import Head
-from reticent.privacy import purposes
 from reticent.profiles.reference import STAND_INS, Reference
 from reticent.profiles.synthetic import settle_reference
 from reticent.runs.receipt import Receipt, Source
@@ -29,7 +28,7 @@ from reticent.tables import Column, IgnoredColumn, Table, Target, Task, TextColu
 from reticent.targets.classes import by_class
 from reticent.targets.outcome import Outcome
 from reticent.training import descent
-from reticent.training.descent.passes import Descent, Schedule
+from reticent.training.descent.passes import Descent, Schedule, clip_scale
 from reticent.training.descent.posterior import Features, clipping_line, measure, read_passes
 from reticent.training.publishing import PASSED_OVER
 from reticent.training.scorecard import ScorecardRequest, nearest_scorecard
@@ -38,7 +37,6 @@ from reticent.training.settings import Trained, TrainingSettings
 # One pass of descent from what is already known, on features scaled by how much each has turned out to matter.
 
 _CLIP = 0.6
-_MOST_LOAD = 2.5
 _ROUNDS, _REACH, _RIDGE = 20, 0.7, 20
 _FOCUS = 0.35  # features are scaled by this power of the variance that was learnt for their weights
 
@@ -53,11 +51,7 @@ def fit(
     run: Run, reference: Reference, outcome: Outcome, share: float, earlier: SourceModel, *, is_additive: bool
 ) -> Trained:
     """The model rests on the earlier evidence and the new. The evidence that is returned is the new alone."""
-    load, share = (
-        (_buy_load(run, purposes.SEVERAL_ROWS.most * share), (1 - purposes.SEVERAL_ROWS.most) * share)
-        if run.task.unit
-        else (1.0, share)
-    )
+    load = clip_scale(run)
     own, known, generator = own_signal(run, outcome, share) / load, readings_of([earlier]), run.entropy.generator()
     signal = math.hypot(own, signal_of([earlier]))
     features = Features(reference.encoder, reference.rows, signal, level_of([earlier]))
@@ -78,7 +72,7 @@ def fit(
     start = scipy.linalg.solve(gram, whitened.T @ (stretch * outputs + shift - outcome.baseline), assume_a="pos")
     reach = _REACH * min(own / 500, 100) ** 0.15 * (own / signal) ** 0.25
     descent = Descent(run, reference, outcome)
-    paid = descent.run(design, start, Schedule(share, _ROUNDS, reach, clip, 0.5), float(curvatures.mean()))
+    paid = descent.run(design, start, Schedule(share, _ROUNDS, reach, _CLIP, 0.5), float(curvatures.mean()))
 
     new = read_passes(str(run.budget.release), [paid], outcome, points, outputs)
     model = features.best(measure([*known, new], kernel), kernel).model.mixed(by_class(np.eye(1)))
@@ -86,13 +80,6 @@ def fit(
     return Trained(
         model, scored, "one pass from the earlier weights", evidence=GradientEvidence((measure([new], kernel),))
     )
-
-
-def _buy_load(run: Run, share: float) -> float:
-    """How many rows' worth of gradient to allow a unit. A cap for each person needs ids even where each has one row."""
-    rows, sigma = run.held.unit_sum(purposes.SEVERAL_ROWS, share, lambda rows: np.ones((len(rows), 1)), 2)
-    several = (rows[0] - 2 * math.hypot(sigma, run.count.sigma)) / run.count.value - 1
-    return 1 + (_MOST_LOAD - 1) * float(np.clip(several / 0.15, 0, 1))
 
 
 # The steps of `train` that differ when it starts from an earlier model.

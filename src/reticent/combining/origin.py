@@ -53,6 +53,11 @@ class Origin:
     def learnt_from(self) -> tuple[Source, ...]:
         return tuple(one for one in self.sources if not one.is_profile)
 
+    @property
+    def signal(self) -> float:
+        """The most units times μ of any of its runs."""
+        return max(one.noisy_units * mu_for(one.epsilon, one.delta) for one in self.sources)
+
     @cached_property
     def rows(self) -> Table:
         """Made up, and like those that it learnt from. They are the same each time, so that pooling is repeatable."""

@@ -44,7 +44,7 @@ def pool_students(given: Sequence[Origin], *, same_units: bool = False) -> Stude
     ]
     used = [origin for origin, weight in zip(origins, weights, strict=True) if weight]
     weights = weights[weights > 0] / weights.sum()
-    sides = [Side(o.name, o.student.encoder, o.rows, weight) for o, weight in zip(used, weights, strict=True)]
+    sides = [Side(o.name, o.student.encoder, o.rows, weight, o.signal) for o, weight in zip(used, weights, strict=True)]
     selection, names = _selection(origins), list(dict.fromkeys(name for side in sides for name in side.encoder.names))
     if dropped := [name for name in names if not selection.allows(name)]:
         notes.append(f"Some of the models exclude {listing(dropped)}, so the pooled model does too.")

@@ -50,7 +50,6 @@ def purpose_of(stored: str) -> Purpose | None:
 
 COUNT = _purpose("count of units", Stage.COUNT, 0.003, 0.02)
 ROWS_EACH = _purpose("count of units by their rows", Stage.COUNT, 0.002, 0.03)
-SEVERAL_ROWS = _purpose("count of units with several rows", Stage.COUNT, 0.015, 0.015)
 ROW_WIDTH = _purpose("width of the rows", Stage.NAMES, 0.003, 0.003)
 COLUMN_NAMES = _purpose("column names", Stage.NAMES, 0.002, 0.15)
 WEIGHT_LIMIT = _purpose("weights", Stage.WEIGHTS, 0.003, 0.05)

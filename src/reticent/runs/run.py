@@ -94,6 +94,11 @@ class Run:
         """Of `data`."""
         return len(self._learnt)
 
+    @property
+    def has_several_rows(self) -> bool:
+        """Whether many units may have. Often a table has ids, and one row for each."""
+        return bool(self.task.unit) and self.weighting.rows_each != 1
+
     def describe_part(self, teachers: int) -> str:
         """No teacher gets more than one of the `parts`, so a very few teachers leave some unread."""
         seen = teachers / len(self.parts)

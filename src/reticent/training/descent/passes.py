@@ -45,7 +45,7 @@ def useful_mu(mu: float, noisiness: float = 0.5) -> float:
 
 
 def clip_scale(run: Run) -> float:
-    return _CLIP_FOR_A_UNIT if run.task.unit else 1.0
+    return _CLIP_FOR_A_UNIT if run.has_several_rows else 1.0
 
 
 def reach_for(signal: float) -> float:
@@ -110,14 +110,15 @@ class Descent:
         self, design: Design, start: np.ndarray, schedule: Schedule, curvature: float, *, only_held: bool = False
     ) -> Pass:
         """Nesterov momentum, with the last rounds averaged. A first look needs only the held part of a large table."""
-        run, outcome, clip, rounds = self._run, self._outcome, schedule.clip * clip_scale(self._run), schedule.rounds
+        run, outcome, rounds = self._run, self._outcome, schedule.rounds
+        clip = schedule.clip * clip_scale(run)
         data, units, buckets = self.held, run.count.value, None
         if not only_held:
             data, units, buckets = self._all, run.total.value * (self._buckets / run.bucket_count), self._buckets
             rounds = max(rounds, math.ceil(run.bucket_count / buckets))  # so that every unit is read
         share = min(schedule.share, run.budget.share_left)
         mu, units = run.budget.mu_of(share), units * run.mean_weight
-        stable = clip / (units * curvature * design.top_share) / (_ROWS_OF_A_UNIT if run.task.unit else 1)
+        stable = clip / (units * curvature * design.top_share) / (_ROWS_OF_A_UNIT if run.has_several_rows else 1)
         step, momentum = _pace(schedule.reach * mu * (1 - _MOMENTUM) / rounds, stable)
         weights, velocity, previous = start, 0 * start, 0 * start
         examples = partial(_examples, self.on_rows(FeatureMap.of(design, design.whiten, self._typical)), outcome)
