@@ -109,6 +109,8 @@ def student(guarantee: Guarantee, entropy: Entropy, *, gives_odds_ratios: bool =
     tables = list(neighbours(crowd, {"mark": "on", "own": "a", LABEL: "yes"}, STUDENT_UNITS))
     own = [PLANTED if unit == f"{PLANTED}0" else "a" for unit in tables[1].text(UNIT).to_pylist()]
     tables[1] = tables[1].with_columns(tables[1].columns | {"own": text_array(own)})
+    if not gives_odds_ratios:  # where people have several rows the clip is wider, and the planted units show more
+        tables = [table.take(np.repeat(np.arange(len(table)), 2)) for table in tables]
     task = Task((LABEL,), _CLASSES, {"mark": CategoryColumn(("off", "on")), "own": CategoryColumn()}, UNIT)
     asked = Table({"mark": text_array(["off", "on"]), "own": text_array(["a", "a"])}, 2)
 
