@@ -74,6 +74,9 @@ def _by_piece(table: np.ndarray, early: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _interval(table: np.ndarray, sigmas: np.ndarray) -> Interval:
     """It allows for a piece's entries and censorings to come after all its events, as tied ones do, or before."""
+    later = np.arange(len(table), 1, -1)
+    if (_at_risk(table, 0.5) < 2 * Z * np.sqrt(later * (sigmas**2).sum()) + 1).any():  # a piece is lost in the noise
+        return Interval(0.5, 0, 1)
     (one, first), (other, second) = (_risk(table, sigmas, early) for early in (0, 1))
     if not np.isfinite(deviation := max(first, second)):
         return Interval(0.5, 0, 1)
@@ -83,10 +86,7 @@ def _interval(table: np.ndarray, sigmas: np.ndarray) -> Interval:
 
 def _risk(table: np.ndarray, sigmas: np.ndarray, early: float) -> tuple[float, float]:
     """With its deviation by the delta method, for the noise and for the events in each piece, given who was at risk."""
-    at_risk, later = _at_risk(table, early), np.arange(len(table), 1, -1)
-    if (_at_risk(table, 0.5) < 2 * Z * np.sqrt(later * (sigmas**2).sum()) + 1).any():  # a piece is lost in the noise
-        return 0.5, np.inf
-    (chances, reaching), at_risk = _by_piece(table, early), np.maximum(at_risk, 1)
+    (chances, reaching), at_risk = _by_piece(table, early), np.maximum(_at_risk(table, early), 1)
     risk, steps = chances.sum(), np.eye(table.size).reshape(-1, *table.shape) * 1e-3
     slopes = np.array([_by_piece(table + step, early)[0].sum() - risk for step in steps]).reshape(table.shape) / 1e-3
     own, other = (np.maximum(table[:-1, 1:_KINDS], 0) + 1 / len(at_risk)).T / at_risk

@@ -42,9 +42,8 @@ INSTANT = 1e-6  # the length of a piece that stands for time 0, as a share of th
 
 
 class LifeTable(NamedTuple):
-    counts: (
-        np.ndarray
-    )  # for each group: the events in each piece, the censored rows at each edge, and any competing events
+    # For each group: the events in each piece, the censored rows at each edge, and any competing events.
+    counts: np.ndarray
     sigma: float
 
 

@@ -35,7 +35,8 @@ def statistical_batches(kind: str, stream: io.BufferedReader, file: DataFile, ex
         raise damaged(str(file), error) from error
     for name, labels in facts.variable_value_labels.items():
         named = {value: label for value, label in labels.items() if spell(label)}
-        named = {value: label for value, label in named.items() if value not in _anchors(named)}
+        for value in _anchors(named):
+            del named[value]
         frame[name] = frame[name].map(named).astype(object).where(frame[name].isin(list(named)), frame[name])
     yield Batch.counted(from_memory(frame, str(file), expected))
 
