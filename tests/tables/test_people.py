@@ -240,3 +240,8 @@ def test_two_snapshots_of_one_table_are_refused():
         Path(f"loans/snapshot={snapshot}").mkdir(parents=True)
         ROWS.to_parquet(f"loans/snapshot={snapshot}/part.parquet")
     refused_for_free("loans", "same rows")
+
+
+def test_a_model_answers_a_frame_that_is_indexed_as_its_own_was():
+    rows = ROWS.assign(account_no=np.random.default_rng(0).choice(10**8, 1200, replace=False)).set_index("account_no")
+    assert train(rows).answer(rows[:3]).to_frame().index.equals(rows.index[:3])

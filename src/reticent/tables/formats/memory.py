@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,8 @@ def from_memory(data: Any, source: str, expected: Expected = ANYTHING) -> Table:
     if isinstance(data, pd.DataFrame):
         # An index of people's ids says whose rows they are, as a column would.
         ids = [name for name in data.index.names if isinstance(name, str) and name not in data.columns]
-        ids = [name for name in ids if expected.is_private and (name == expected.unit or may_name_a_person(name))]
+        is_read = (expected.is_private or name in expected.features for name in ids)
+        ids = [name for name in compress(ids, is_read) if name == expected.unit or may_name_a_person(name)]
         data = data.reset_index(ids) if ids else data
         names = [f"{VECTOR_NAME}{name}" if isinstance(name, int) else name for name in data.columns]
         return _from_columns(names, _columns_of(data), source, expected)
