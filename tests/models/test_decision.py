@@ -182,7 +182,9 @@ def test_a_folder_of_format_2_keeps_its_ignored_columns():
 
 
 def test_a_pooled_model_keeps_the_decision_and_what_any_site_excludes():
-    plain, decided = train(book(3000, 3)), train(positive="bad", threshold=0.2, exclude="sex")
+    # With fresh noise, the correlation below is about 0.995, and falls to 0.94 in about one run of thirty.
+    plain = train(book(3000, 3), insecure_seed=0)
+    decided = train(positive="bad", threshold=0.2, exclude="sex", insecure_seed=100)
     pooled = reticent.pool([plain.deciding(0.2, "bad").deciding(positive="bad"), decided])
     assert (pooled.decisions()[0].positive, pooled.decisions()[0].threshold) == ("bad", 0.2)
     assert "sex" not in pooled.columns and np.corrcoef(risks(pooled), risks(decided))[0, 1] > 0.95
